@@ -1,0 +1,5 @@
+import sys
+
+from gemmcheck.cli import main
+
+sys.exit(main())
