@@ -1,0 +1,65 @@
+"""`gemmcheck shapes`: the problems in a workload file."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from gemmcheck import workloads
+from gemmcheck.errors import Exit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a TunableOp file, a hipBLASLt, rocBLAS or Inductor autotune log, or a CSV with columns m, n, k",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    workload = workloads.read(arguments.file)
+    if arguments.json:
+        problems = [_described(entry) for entry in workload.entries]
+        skipped = [line._asdict() for line in workload.skipped]
+        print(json.dumps({"problems": problems, "skipped": skipped, "notes": workload.notes}))
+    else:
+        _print_table(workload)
+    return Exit.OK
+
+
+def _described(entry: workloads.Entry) -> dict[str, Any]:
+    problem = entry.problem
+    return {
+        "id": str(entry),
+        "op": entry.op,
+        "batch": 1 if entry.batch is None else entry.batch,
+        "m": entry.m,
+        "n": entry.n,
+        "k": entry.k,
+        "dtype": entry.dtype,
+        "a_strides": problem and problem.operands["a"].strides,
+        "b_strides": problem and problem.operands["b"].strides,
+        "bias": problem and problem.bias,
+        "alpha": problem and problem.alpha,
+        "beta": problem and problem.beta,
+        "calls": entry.calls,
+        "line": entry.line,
+        "unchecked": entry.reason,
+    }
+
+
+def _print_table(workload: workloads.Workload) -> None:
+    print(f"{'calls':>9}  problem")
+    for entry in workload.entries:
+        print(f"{entry.calls:>9}  {entry}" + (f"  ({entry.reason})" if entry.reason else ""))
+    for line, reason in workload.skipped:
+        print(f"skipped line {line}: {reason}")
+    for note in workload.notes:
+        print(f"note: {note}")
+    checkable = sum(entry.problem is not None for entry in workload.entries)
+    print(
+        f"problems: {len(workload.entries)}, checkable: {checkable}, lines skipped: {len(workload.skipped)}"
+    )

@@ -1,0 +1,1 @@
+"""What TunableOp must write for a torch call, and the means to make it write."""

@@ -1,0 +1,116 @@
+"""What a workload file holds, and the tally that merges its repeats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from gemmcheck.errors import BadInput
+from gemmcheck.problem import DTYPES, Problem
+
+MAX_PROBLEMS = 100_000
+MAX_SKIPPED = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One distinct GEMM in torch's terms. It has a `problem`, or else the `reason` why it has none."""
+
+    op: str
+    dtype: str
+    batch: int | None
+    m: int
+    n: int
+    k: int
+    problem: Problem | None
+    reason: str | None
+    calls: int = 1
+    line: int = 0  # where it first appears
+
+    @classmethod
+    def of(cls, op: str, dtype: str, sizes: list[int], reason: str | None = None, **rest: Any) -> Entry:
+        """`sizes` is [M, N, K] or [B, M, N, K]; `rest` holds the other fields of its `Problem`."""
+        *batches, m, n, k = sizes
+        batch = batches[0] if batches else None
+        if dtype not in DTYPES:
+            reason = f"{dtype} cannot be checked; {', '.join(DTYPES)} can"
+        problem = None if reason else Problem(op, dtype, m, n, k, batch, **rest)
+        return cls(op, dtype, batch, m, n, k, problem, reason)
+
+    def __str__(self) -> str:
+        sizes = (size for size in (self.batch, self.m, self.n, self.k) if size is not None)
+        return str(self.problem or f"{self.op}-{self.dtype}-{'x'.join(map(str, sizes))}")
+
+
+class Skipped(NamedTuple):
+    """A line that is about a GEMM and could not be read."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Workload:
+    entries: tuple[Entry, ...]
+    skipped: tuple[Skipped, ...]
+    notes: tuple[str, ...]  # what had to be assumed or left out
+
+    @property
+    def calls(self) -> dict[Problem, int]:
+        """The problems that can be checked, in the file's order, and how often each was called."""
+        return {entry.problem: entry.calls for entry in self.entries if entry.problem}
+
+
+Reading = tuple[Entry, list[str]]  # a record's GEMM, and notes on how it was read
+
+
+class LimitExceeded(Exception):
+    """Ends the whole file, whereas BadInput costs one line."""
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._counts: dict[Entry, list[int]] = {}  # first line and calls
+        self._outcomes: dict[Hashable, list[int] | str] = {}
+        self._skipped: list[Skipped] = []
+        self._notes: dict[str, int] = {}
+
+    def add(self, line: int, record: Hashable, parse: Callable[[], Reading], calls: int = 1) -> None:
+        """Count a record. Logs repeat themselves, so `parse` runs only for one that is new."""
+        outcome = self._outcomes.get(record)
+        if outcome is None:
+            if len(self._outcomes) > MAX_PROBLEMS:
+                self._outcomes.clear()
+            outcome = self._outcomes[record] = self._first_sight(line, parse)
+        if isinstance(outcome, str):
+            self.skip(line, outcome)
+        else:
+            outcome[1] += calls
+
+    def skip(self, line: int, reason: str) -> None:
+        if len(self._skipped) == MAX_SKIPPED:
+            raise LimitExceeded(
+                f"more than the limit of {MAX_SKIPPED:,} unreadable lines; the last: {reason}"
+            )
+        self._skipped.append(Skipped(line, reason))
+
+    def workload(self) -> Workload:
+        entries = (replace(entry, line=line, calls=calls) for entry, (line, calls) in self._counts.items())
+        return Workload(
+            tuple(sorted(entries, key=lambda entry: entry.line)),
+            tuple(sorted(self._skipped)),
+            tuple(f"{note} (first on line {line})" for note, line in self._notes.items()),
+        )
+
+    def _first_sight(self, line: int, parse: Callable[[], Reading]) -> list[int] | str:
+        try:
+            entry, notes = parse()
+        except BadInput as error:
+            return str(error)
+        for note in notes:
+            self._notes.setdefault(note, line)
+        counts = self._counts.setdefault(entry, [line, 0])
+        if len(self._counts) > MAX_PROBLEMS:
+            raise LimitExceeded(f"more than the limit of {MAX_PROBLEMS:,} distinct problems")
+        return counts

@@ -1,0 +1,51 @@
+"""Rows of TunableOp's results and untuned files."""
+
+import re
+
+from gemmcheck.errors import BadInput
+from gemmcheck.tunableop.keys import Key
+from gemmcheck.workloads.blas import torch_call
+from gemmcheck.workloads.entries import Reading, Tally
+from gemmcheck.workloads.rocm_logs import fingerprint, pairs
+
+# A spreadsheet may have changed the separator and added quotes. The verbose log has op(parameters).
+_ROW = re.compile(r"""([\w:<>]*)["' ]*[,;\t|(]?["' ]*(\w*)["' ]*([,;\t|)]?)""")
+_NOT_IN_KEY = ("alpha", "beta", "stride_a", "stride_b", "activation")
+
+
+class TunableOpRows:
+    """Torch 2.6 wrote bare keys that end in K. A newer or longer row that is cut off can look the same."""
+
+    def __init__(self) -> None:
+        self._rows_are_longer = False
+
+    def read(self, tally: Tally, line: int, text: str) -> None:
+        row = _ROW.match(text)
+        assert row is not None  # every part of the pattern is optional
+        op, parameters, separator = row.groups()
+        rest = text[row.end() :]
+        if "_ld_" in parameters or (separator and rest.strip(',;\t|" \n')):
+            self._rows_are_longer = True
+        elif self._rows_are_longer or (not separator and rest != "\n"):
+            Key.parse(op, parameters)
+            raise BadInput(
+                "the row ends at its sizes, unlike earlier rows or with no line end: it may be cut off"
+            )
+        payload = rest.partition("BLAS_PARAMS:")[2].strip(',;\t|" \n')
+        record = (op, parameters, payload and fingerprint(payload))
+        tally.add(line, record, lambda: _row(Key.parse(op, parameters), payload))
+
+
+def _row(key: Key, payload: str) -> Reading:
+    if payload and "}" not in payload:
+        raise BadInput("BLAS_PARAMS has no closing brace: the line is cut off")
+    sizes = {"m": key.m, "n": key.n, "k": key.k, "lda": key.lda, "ldb": key.ldb, "ldc": key.ldc}
+    fields = {
+        name: str(size) for name, size in {**sizes, "batch_count": key.batch}.items() if size is not None
+    }
+    fields["transa"], fields["transb"] = key.transposes[0], key.transposes[1]
+    fields.update(zip(("a_type", "b_type", "d_type"), key.dtypes, strict=False))
+    if key.kind == "GemmAndBias" or re.search("_bias_(?!None)", key.suffix):
+        fields["bias_vector"] = "true"
+    fields.update((name, value) for name, value in pairs(payload).items() if name in _NOT_IN_KEY)
+    return torch_call(fields, batched=key.batch is not None)
