@@ -1,0 +1,1 @@
+"""Composable Kernel: its sources, its compiler, and building and calling its instances."""
