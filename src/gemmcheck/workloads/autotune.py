@@ -9,6 +9,7 @@ from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, shown, whole_number
 
 HEADING = "AUTOTUNE "
+MAX_PREFIX = 200  # characters in which to look for the rank
 _HEADING = re.compile(r"AUTOTUNE (\w{1,40})(?:\(([^()]*)(\))?|\s*$)")
 # How torchrun, Ray and vLLM, srun and mpirun say which process wrote a line.
 _WRITER = re.compile(r"(?i:rank|default|pid|gpu|worker)[ =_:]?\d+|^\s*\d+: |^\[\d+(?:,\d+)?\]")
@@ -35,7 +36,7 @@ class AutotuneBlocks:
 
     def begin(self, line: int, prefix: str, text: str) -> None:
         heading = _HEADING.match(text)
-        if heading is None:
+        if heading is None or prefix.endswith("Process "):  # the summary that ends a block
             return
         if len(self._open) > _MAX_WRITERS:
             self.finish()
@@ -76,12 +77,12 @@ class AutotuneBlocks:
                 block.line, "the AUTOTUNE heading has no dtypes line after it: the log is cut off"
             )
         else:
-            record = (block.op, block.shapes, block.strides, block.dtypes, block.tf32)
+            record = f"{block.op}({block.shapes}) {block.strides} {block.dtypes} {block.tf32}"
             self._tally.add(block.line, record, lambda: _gemm(block))
 
 
 def _writer(prefix: str) -> tuple[str, ...]:
-    return tuple(_WRITER.findall(prefix[:200])) if prefix else ()
+    return tuple(_WRITER.findall(prefix[:MAX_PREFIX])) if prefix else ()
 
 
 def _gemm(block: _Block) -> Reading:

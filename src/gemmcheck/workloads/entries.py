@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from gemmcheck.problem import DTYPES, Problem
 
 MAX_PROBLEMS = 100_000
 MAX_SKIPPED = 100_000
+_REMEMBERED_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,16 +73,18 @@ class LimitExceeded(Exception):
 class Tally:
     def __init__(self) -> None:
         self._counts: dict[Entry, list[int]] = {}  # first line and calls
-        self._outcomes: dict[Hashable, list[int] | str] = {}
+        self._outcomes: dict[str, list[int] | str] = {}
+        self._remembered = 0
         self._skipped: list[Skipped] = []
         self._notes: dict[str, int] = {}
 
-    def add(self, line: int, record: Hashable, parse: Callable[[], Reading], calls: int = 1) -> None:
+    def add(self, line: int, record: str, parse: Callable[[], Reading], calls: int = 1) -> None:
         """Count a record. Logs repeat themselves, so `parse` runs only for one that is new."""
         outcome = self._outcomes.get(record)
         if outcome is None:
-            if len(self._outcomes) > MAX_PROBLEMS:
-                self._outcomes.clear()
+            self._remembered += len(record) + 200
+            if self._remembered > _REMEMBERED_BYTES:
+                self._outcomes, self._remembered = {}, 0
             outcome = self._outcomes[record] = self._first_sight(line, parse)
         if isinstance(outcome, str):
             self.skip(line, outcome)

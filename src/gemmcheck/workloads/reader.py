@@ -8,7 +8,7 @@ from typing import TextIO
 
 from gemmcheck.errors import BadInput
 from gemmcheck.workloads import rocm_logs
-from gemmcheck.workloads.autotune import HEADING, AutotuneBlocks
+from gemmcheck.workloads.autotune import HEADING, MAX_PREFIX, AutotuneBlocks
 from gemmcheck.workloads.entries import LimitExceeded, Tally, Workload
 from gemmcheck.workloads.table import Table
 from gemmcheck.workloads.tunableop_rows import TunableOpRows
@@ -20,12 +20,13 @@ MAX_RECORD_CHARACTERS = 1 << 14
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
 # Each record has a marker that is cheap to look for, and begins with one of the words that go before it.
 _MARKERS = {
-    "TunableOp_": ("ScaledGemm", "GemmAndBias", "GemmStridedBatched", "Gemm"),
+    "TunableOp_": ("ScaledGemm", "Gemm", "GemmAndBias", "GemmStridedBatched"),
     "-bench": ("hipblaslt", "rocblas"),
     "function: matmul": ("",),
     "rocblas_function": ("",),
     HEADING: ("",),
 }
+_TABLE = ""  # a row of a table has no marker
 _FORMATS = (
     "TunableOp rows, hipBLASLt or rocBLAS logs, Inductor's AUTOTUNE lines, or a table with columns m, n, k"
 )
@@ -76,21 +77,17 @@ class _Reader:
         self._table = Table(self._tally)
 
     def take(self, number: int, line: str) -> None:
-        starts = [start for marker in _MARKERS if marker in line for start in _starts(line, marker)]
-        if not starts:
-            if not self._blocks.describe(line):
-                try:
-                    self._table.read(number, line[:MAX_RECORD_CHARACTERS])
-                except BadInput as error:
-                    self._tally.skip(number, str(error))
-            return
-        self._table.end()
+        starts = _record_starts(line)
+        if starts:
+            self._table.end()
+        elif not self._blocks.describe(line):
+            starts.append((0, _TABLE))
         # Processes that share a stream leave several records on one line, the earlier ones cut off.
-        starts.sort()
-        ends = [start for start, _ in starts[1:]] + [len(line)]
-        for (start, marker), end in zip(starts, ends, strict=True):
+        while starts:
+            start, marker = starts.pop()
+            end = min(starts[-1][0] if starts else len(line), start + MAX_RECORD_CHARACTERS)
             try:
-                self._record(number, marker, line[max(start - 200, 0) : start], line[start:end])
+                self._record(number, marker, line, start, line[start:end])
             except BadInput as error:
                 self._tally.skip(number, str(error))
 
@@ -98,24 +95,31 @@ class _Reader:
         self._blocks.finish()
         return self._tally.workload()
 
-    def _record(self, number: int, marker: str, prefix: str, text: str) -> None:
-        text = text[:MAX_RECORD_CHARACTERS]
-        if marker == "TunableOp_":
+    def _record(self, number: int, marker: str, line: str, start: int, text: str) -> None:
+        if marker == _TABLE:
+            self._table.read(number, text)
+        elif marker == "TunableOp_":
             self._rows.read(self._tally, number, text)
         elif marker == "-bench":
             rocm_logs.read_command(self._tally, number, text)
         elif marker == HEADING:
-            self._blocks.begin(number, prefix, text)
+            self._blocks.begin(number, line[: min(start, MAX_PREFIX)], text)
         else:
             rocm_logs.read_item(self._tally, number, text)
 
 
-def _starts(line: str, marker: str) -> Iterator[tuple[int, str]]:
-    position = line.find(marker)
-    while position >= 0:
-        if not line.endswith("BLAS_PARAMS: - { ", 0, position):  # that item is part of a TunableOp row
+def _record_starts(line: str) -> list[tuple[int, str]]:
+    """Where each record begins and which marker it has, the last record first."""
+    starts = []
+    for marker in _MARKERS:
+        position = line.find(marker) if marker in line else -1
+        while position >= 0:
             for word in _MARKERS[marker]:
                 if line.endswith(word, 0, position):
-                    yield position - len(word), marker
+                    # The YAML item after BLAS_PARAMS is part of a TunableOp row.
+                    if word or "BLAS_PARAMS" not in line[max(position - 20, 0) : position]:
+                        starts.append((position - len(word), marker))
                     break
-        position = line.find(marker, position + 1)
+            position = line.find(marker, position + 1)
+    starts.sort(reverse=True)
+    return starts

@@ -1,7 +1,6 @@
 """hipBLASLt's and rocBLAS's logs: bench commands, and one-line YAML items with a call count."""
 
 import re
-from hashlib import blake2b
 
 from gemmcheck.errors import BadInput
 from gemmcheck.workloads.blas import require, torch_call
@@ -20,7 +19,7 @@ _CALL_COUNT = re.compile(r"""call_count["']?: *([^\s,;"'}]*)""")
 
 def read_command(tally: Tally, line: int, text: str) -> None:
     if _COMMAND.match(text) and not _is_other_routine(text):
-        tally.add(line, fingerprint(text), lambda: _command(text))
+        tally.add(line, text, lambda: _command(text))
 
 
 def read_item(tally: Tally, line: int, text: str) -> None:
@@ -33,7 +32,7 @@ def read_item(tally: Tally, line: int, text: str) -> None:
     if count := _CALL_COUNT.match(body, max(body.rfind("call_count"), 0)):
         calls = whole_number("call_count", count[1])
         body = body[: count.start()] + body[count.end() :]
-    tally.add(line, fingerprint(body), lambda: _item(body), calls)
+    tally.add(line, body, lambda: _item(body), calls)
 
 
 def pairs(text: str) -> dict[str, str]:
@@ -41,13 +40,8 @@ def pairs(text: str) -> dict[str, str]:
     return {name.lower(): value for name, value in _PAIR.findall(text)}
 
 
-def fingerprint(text: str) -> bytes:
-    """Stands in for a record in the tally, which would otherwise hold kilobytes for each."""
-    return blake2b(text.encode(), digest_size=16).digest()
-
-
 def _is_other_routine(text: str) -> bool:
-    function = _ROCBLAS_FUNCTION.search(text) if "rocblas" in text[:30] else None
+    function = _ROCBLAS_FUNCTION.search(text) if text.startswith("rocblas") else None
     return function is not None and not _ROCBLAS_GEMM.fullmatch(function[1])
 
 

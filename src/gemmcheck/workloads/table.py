@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from typing import Any
 
 from gemmcheck.errors import BadInput
@@ -24,9 +25,11 @@ _SPELLINGS = {
 _COLUMNS = {
     word: name for name, more in _SPELLINGS.items() for word in (name.replace("_", ""), *more.split())
 }
+_LABELS = ("", "name", "label", "layer", "model", "comment", "note", "notes")  # not worth a note
 _BARE_ROW = re.compile(
     r"""["' ]*\d+(["' ]*([,;\t|xX\u00d7]| +)["' ]*\d+){2,3}([,;\t|"' ]+[a-zA-Z][\w.]*)?[,;\t|"' ]*"""
 )
+_NAMES_ALONE = re.compile(r"#\s*\w+(\s*[,;\t|]\s*\w+){2,}|#(\s+\w{1,5}){3,5}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(\1\d{3})*")
 _YES, _NO = ("t", "true", "yes", "y", "1"), ("n", "false", "no", "none", "0", "-")
 
@@ -36,6 +39,7 @@ class Table:
         self._tally = tally
         self._separator = ","
         self._columns: list[str | None] = []
+        self._header = ""
         self._notes: list[str] = []
         self._at_top = True
 
@@ -46,9 +50,13 @@ class Table:
     def read(self, line: int, text: str) -> None:
         if not self._columns and line > HEADER_WITHIN:
             return
-        text = text.rstrip()
+        text = unicodedata.normalize("NFKC", text).rstrip()
         content = text.lstrip(',;\t|"- :=')
-        if not content or content.startswith("#"):
+        if not content or content.startswith("```"):
+            return
+        if content.startswith("#"):
+            if self._at_top and _NAMES_ALONE.fullmatch(content):  # numpy's savetxt writes its header so
+                self._take_header(content.lstrip("# "))
             return
         if self._columns:
             cells = _split(text, self._separator)
@@ -61,7 +69,7 @@ class Table:
 
     def _take_header(self, text: str) -> bool:
         for separator in _SEPARATORS:
-            titles = [re.sub(r"\(.*|[\W_]", "", cell.lower()) for cell in _split(text, separator)]
+            titles = [re.sub(r"\(.*|[^\w\0]|_", "", cell.lower()) for cell in _split(text, separator)]
             columns = [_COLUMNS.get(title) for title in titles]
             named = [name for name in columns if name]
             is_prose = separator == " " and len(named) <= len(columns) / 2
@@ -71,8 +79,8 @@ class Table:
                     raise BadInput("a table with lda is in BLAS's column-major order; give the library's log")
                 if twice := sorted({name for name in named if named.count(name) > 1}):
                     raise BadInput(f"the header has more than one column for {', '.join(twice)}")
-                ignored = [title for title in titles if title and title not in _COLUMNS]
-                self._separator, self._columns = separator, columns
+                ignored = [title for title in titles if title not in (*_COLUMNS, *_LABELS)]
+                self._header, self._separator, self._columns = text, separator, columns
                 self._notes = [f"column {shown(title)} is ignored" for title in ignored]
                 return True
         return False
@@ -94,7 +102,7 @@ class Table:
             raise BadInput(f"the row has {len(cells)} cells, and the header {len(self._columns)}")
         row = {name: cell for name, cell in zip(self._columns, cells, strict=False) if name and cell}
         calls = self._size("calls", row.pop("calls", "1"))
-        self._tally.add(line, ("dtype" in self._columns, *row, *row.values()), lambda: self._gemm(row), calls)
+        self._tally.add(line, "\n".join((self._header, *row, *row.values())), lambda: self._gemm(row), calls)
 
     def _gemm(self, row: dict[str, str]) -> Reading:
         sizes = self._sizes(row)

@@ -6,10 +6,11 @@ from gemmcheck.errors import BadInput
 from gemmcheck.tunableop.keys import Key
 from gemmcheck.workloads.blas import torch_call
 from gemmcheck.workloads.entries import Reading, Tally
-from gemmcheck.workloads.rocm_logs import fingerprint, pairs
+from gemmcheck.workloads.rocm_logs import pairs
 
 # A spreadsheet may have changed the separator and added quotes. The verbose log has op(parameters).
 _ROW = re.compile(r"""([\w:<>]*)["' ]*[,;\t|(]?["' ]*(\w*)["' ]*([,;\t|)]?)""")
+_PADDING = ',;\t|" \n'
 _NOT_IN_KEY = ("alpha", "beta", "stride_a", "stride_b", "activation")
 
 
@@ -24,16 +25,15 @@ class TunableOpRows:
         assert row is not None  # every part of the pattern is optional
         op, parameters, separator = row.groups()
         rest = text[row.end() :]
-        if "_ld_" in parameters or (separator and rest.strip(',;\t|" \n')):
+        if "_ld_" in parameters or (separator and rest.strip(_PADDING)):
             self._rows_are_longer = True
         elif self._rows_are_longer or (not separator and rest != "\n"):
             Key.parse(op, parameters)
             raise BadInput(
                 "the row ends at its sizes, unlike earlier rows or with no line end: it may be cut off"
             )
-        payload = rest.partition("BLAS_PARAMS:")[2].strip(',;\t|" \n')
-        record = (op, parameters, payload and fingerprint(payload))
-        tally.add(line, record, lambda: _row(Key.parse(op, parameters), payload))
+        payload = rest.partition("BLAS_PARAMS:")[2].strip(_PADDING)
+        tally.add(line, f"{op},{parameters},{payload}", lambda: _row(Key.parse(op, parameters), payload))
 
 
 def _row(key: Key, payload: str) -> Reading:
