@@ -15,6 +15,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from gemmcheck import cache
+from gemmcheck.candidate import CompileError
 from gemmcheck.ck.disassembly import DeviceKernel, code_object, disassemble
 from gemmcheck.ck.folders import first_error, root
 from gemmcheck.ck.toolchain import Toolchain
@@ -25,12 +26,14 @@ ENTRY = "ck_instance"
 BUILD_MEMORY = 3 << 29
 DEFAULT_SECONDS = 1200
 _FORMAT = 1
-# Skips the device code. The library then names a fat binary that it lacks and that nothing reads.
-_HOST_ONLY = ("--offload-host-only", "-Wl,--unresolved-symbols=ignore-all", "-fuse-cuid=none")
+# Skips the device code, and with it the fat binary, which the stand-in runtime never reads.
+_HOST_ONLY = ("--offload-host-only", "-fuse-cuid=none", "-Wl,--defsym=__hip_fatbin=0")
 
 
-class BuildError(Exception):
-    """The compiler refused the instance. Autotuning would drop it without a word."""
+@dataclass(frozen=True)
+class Built:
+    library: bytes
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ def is_built(recipe: Recipe) -> bool:
     return (cache.folder() / "builds" / recipe.key).exists()
 
 
-def library(recipe: Recipe) -> bytes:
-    """The shared library. Raises `BuildError`, or `CannotCheck` if time or memory ran out."""
+def built(recipe: Recipe) -> Built:
+    """Raises `CompileError`, or `CannotCheck` if time or memory ran out."""
     return cache.cached(recipe.key, lambda: _compile(recipe))
 
 
@@ -78,7 +81,7 @@ def device_kernels(recipe: Recipe) -> dict[str, DeviceKernel]:
         tools = recipe.toolchain.rocm.clang.parent
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, LIBRARY_FILE)
-            path.write_bytes(library(recipe))
+            path.write_bytes(built(recipe).library)
             return disassemble(code_object(path, recipe.architecture, tools), recipe.architecture, tools)
 
     return cache.cached(cache.digest("ck kernels", recipe.key), read)
@@ -88,12 +91,13 @@ def _folders(toolchain: Toolchain) -> dict[str, Path]:
     return {"{ck}": toolchain.package.resolve(), "{rocm}": toolchain.rocm.home}
 
 
-def _compile(recipe: Recipe) -> bytes:
-    command, seconds = list(recipe.command), _time_limit()
+def _compile(recipe: Recipe) -> Built:
+    command, seconds = list(recipe.command), time_limit()
     for name, folder in _folders(recipe.toolchain).items():
         command = [word.replace(name, str(folder)) for word in command]
     with _build_slot(), tempfile.TemporaryDirectory() as scratch:
         Path(scratch, SOURCE_FILE).write_text(recipe.source)
+        start = time.monotonic()
         with psutil.Popen(
             command,
             cwd=scratch,
@@ -110,10 +114,10 @@ def _compile(recipe: Recipe) -> bytes:
             finally:
                 _stop(compiler)
         if compiler.returncode == 0:
-            return Path(scratch, LIBRARY_FILE).read_bytes()
+            return Built(Path(scratch, LIBRARY_FILE).read_bytes(), time.monotonic() - start)
     if compiler.returncode < 0 or "unable to execute command: Killed" in output:
         raise CannotCheck("the compiler was killed, perhaps for lack of memory")
-    raise BuildError(first_error(output))
+    raise CompileError(first_error(output))
 
 
 def _stop(compiler: psutil.Popen) -> None:
@@ -123,7 +127,7 @@ def _stop(compiler: psutil.Popen) -> None:
                 process.kill()
 
 
-def _time_limit() -> int:
+def time_limit() -> int:
     text = os.environ.get("GEMMCHECK_CK_BUILD_SECONDS") or str(DEFAULT_SECONDS)
     if not text.isdecimal():
         raise BadInput(f"GEMMCHECK_CK_BUILD_SECONDS={text!r} is not a whole number of seconds")

@@ -17,6 +17,7 @@ from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.disassembly import DeviceKernel
 from gemmcheck.ck.folders import root
 from gemmcheck.ck.rocm import RUNTIME
+from gemmcheck.emulator.launch import Launch
 
 REFUSED = -23
 _Dim3 = ctypes.POINTER(ctypes.c_uint32 * 3)
@@ -27,23 +28,13 @@ _ON_MEMSET = ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_int, ctypes.c_size
 
 
 @dataclass(frozen=True)
-class Launch:
-    name: str
-    assembly: str
-    grid: tuple[int, ...]  # in workgroups
-    block: tuple[int, ...]
-    lds_bytes: int  # on top of what the kernel declares
-    arguments: bytes  # without the hidden ones
-
-
-@dataclass(frozen=True)
 class Memset:
     address: int
     value: int
     size: int
 
 
-class Instance:
+class Library:
     """A built instance, loaded into this process."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -52,9 +43,10 @@ class Instance:
         self._runtime = (
             _stand_in_runtime(recipe.toolchain.rocm.home) if recipe.toolchain.rocm.stand_in else None
         )
+        self.built = build.built(recipe)
         with tempfile.TemporaryDirectory(dir=root()) as scratch:  # /tmp may forbid executing
             path = Path(scratch, f"{recipe.key}.so")
-            path.write_bytes(build.library(recipe))
+            path.write_bytes(self.built.library)
             self._entry = ctypes.CDLL(str(path))[build.ENTRY]
 
     @functools.cached_property
@@ -85,7 +77,7 @@ class Instance:
                 kernel = kernels[name.decode()]
                 arguments = _pack(kernel, values)
                 steps.append(
-                    Launch(name.decode(), kernel.assembly, (*grid[0],), (*block[0],), lds_bytes, arguments)
+                    Launch(kernel.assembly, name.decode(), (*grid[0],), (*block[0],), arguments, lds_bytes)
                 )
             except Exception as error:  # ctypes would swallow it
                 failures.append(error)
@@ -115,9 +107,9 @@ class Instance:
 
 
 @functools.cache
-def load(recipe: Recipe) -> Instance:
+def load(recipe: Recipe) -> Library:
     """Builds it if need be."""
-    return Instance(recipe)
+    return Library(recipe)
 
 
 @functools.cache

@@ -43,9 +43,11 @@ class Source:
 def installed() -> Source | None:
     """The `ck4inductor` that this Python imports, unless it is one that gemmcheck assembled."""
     spec = importlib.util.find_spec("ck4inductor")
-    if spec is None or spec.origin is None or Path(spec.origin).is_relative_to(root()):
+    if spec is None or not spec.submodule_search_locations:
         return None
-    folder = Path(spec.origin).parent
+    folder = Path(next(iter(spec.submodule_search_locations))).absolute()
+    if folder.is_relative_to(root()):
+        return None
     for found in importlib.metadata.distributions(name="rocm-composable-kernel", path=[str(folder.parent)]):
         from_git = json.loads(found.read_text("direct_url.json") or "{}").get("vcs_info", {})
         # CK writes zeros into its version when it is built outside a git checkout.
@@ -119,23 +121,20 @@ def _unpack_pinned(folder: Path) -> None:
 
 
 def package_of(source: Source) -> Path:
-    """A folder named `ck4inductor`, laid out as CK's wheel is.
+    """A `ck4inductor` package, laid out as CK's wheel is.
 
     A package is taken as it is, faults included. A source tree is linked, not copied, so that edits
     to it are tested at once; only `ck/config.h`, which CK's own build generates, is added.
     """
     tree = source.folder
-    if _is_package(tree) and tree.name == "ck4inductor":
+    if not _is_package(tree / "python/ck4inductor"):
         return tree
-    if _is_package(tree):
-        links, config = {Path(): tree}, None
-    else:
-        links = {Path(path.name): path for path in (tree / "python/ck4inductor").glob("[!.]*")}
-        for pattern in ("include/*", "include/ck/*", "library/src", "library/include/*"):
-            links |= {path.relative_to(tree): path for path in tree.glob(pattern)}
-        for own in ("__pycache__", "include/ck"):
-            links.pop(Path(own), None)
-        config = None if Path("include/ck/config.h") in links else _config_header(tree)
+    links = {Path(path.name): path for path in (tree / "python/ck4inductor").glob("[!.]*")}
+    for pattern in ("include/*", "include/ck/*", "library/src", "library/include/*"):
+        links |= {path.relative_to(tree): path for path in tree.glob(pattern)}
+    for own in ("__pycache__", "include/ck"):
+        links.pop(Path(own), None)
+    config = None if Path("include/ck/config.h") in links else _config_header(tree)
 
     def assemble(folder: Path) -> None:
         for name, target in links.items():
@@ -157,4 +156,4 @@ def _config_header(tree: Path) -> str | None:
 
 
 def _is_package(folder: Path) -> bool:
-    return (folder / "__init__.py").is_file() or (folder / "universal_gemm").is_dir()
+    return (folder / "universal_gemm").is_dir() or (folder.name == "ck4inductor" and folder.is_dir())

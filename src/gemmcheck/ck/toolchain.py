@@ -18,7 +18,7 @@ _KIND = "gemmcheck CK choice"
 @dataclass(frozen=True)
 class Toolchain:
     source: Source
-    package: Path  # the folder named ck4inductor
+    package: Path  # ck4inductor
     headers: str  # a hash of the package's headers
     rocm: rocm.Rocm
 

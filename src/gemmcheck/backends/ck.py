@@ -1,0 +1,145 @@
+"""Inductor's Composable Kernel instances."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
+from gemmcheck.ck import build, instances, toolchain
+from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.instances import Instance
+from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
+from gemmcheck.target import Target
+
+MAX_SPLITS = 65535  # they are the grid's third dimension
+
+
+@dataclass(frozen=True)
+class Ck(Backend):
+    """By default, every instance that Inductor offers; those that serve the most shapes come first."""
+
+    instance: str = "*"  # a pattern for the name, such as "*-MNPadding-*"
+    split_k: int | None = None  # instead of the factor that Inductor would choose
+    first: int | None = None  # keep only this many
+
+    def __post_init__(self) -> None:
+        if self.split_k is not None and not 1 <= self.split_k <= MAX_SPLITS:
+            raise BadInput(f"split-k {self.split_k} is not between 1 and {MAX_SPLITS}")
+
+    @property
+    def name(self) -> str:
+        return "ck"
+
+    def arguments(self) -> list[str]:
+        words = ["--backend", self.name]
+        for option, value in (
+            ("instance", self.instance),
+            ("split-k", self.split_k),
+            ("max-candidates", self.first),
+        ):
+            if value not in ("*", None):
+                words += [f"--{option}", str(value)]
+        return words
+
+    @contextmanager
+    def applied(self, target: Target) -> Iterator[dict[str, Any]]:
+        """Makes Inductor offer this backend's instances, under the Inductor settings that it yields."""
+        from gemmcheck.inductor import ck_choices
+
+        def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
+            wanted = [pair for pair in offered if fnmatchcase(pair[0].name.lower(), self.instance.lower())]
+            return instances.in_order(wanted)[: self.first]
+
+        settings = ck_choices.settings(toolchain_for(target), target.name)
+        if self.split_k is not None:
+            settings |= {"rocm.kBatch_sweep": [self.split_k], "rocm.split_k_threshold": 0}
+        with ck_choices.narrowed(select):
+            yield settings
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        from gemmcheck.inductor import ck_choices
+
+        ck = toolchain_for(target)
+        with self.applied(target) as settings:
+            choices = ck_choices.choices(problem, ck, target.name, settings) or []
+        if any(name not in problem.operands for choice in choices for name in choice.operands):
+            raise CannotCheck("Inductor copies an operand before CK sees it; check this problem with --whole")
+        if not choices and instances.are_due(problem) and (self.instance, self.split_k) == ("*", None):
+            return Offer([], [Finding("no-candidates", f"Inductor offers no CK instance from {ck}")])
+        return Offer([_candidate(problem, choice) for choice in choices])
+
+
+def toolchain_for(target: Target) -> toolchain.Toolchain:
+    if target.architecture is None:
+        raise CannotCheck(f"Inductor uses CK on MI GPUs only, and the target is {target}")
+    return toolchain.find(emulated=target.emulated)
+
+
+def _candidate(problem: Problem, choice: Any) -> CkCandidate:
+    instance, splits = choice.instance, choice.splits
+    return CkCandidate(
+        name=instance.name + (f"-split{splits}" if splits > 1 else ""),
+        backend="ck",
+        problem=problem,
+        arguments=(
+            "--backend",
+            "ck",
+            "--instance",
+            instance.name,
+            *(["--split-k", str(splits)] * (splits > 1)),
+        ),
+        config={"kBatch": splits},
+        facts={"padding": instance.padding, "pipeline": instance.pipeline, **instances.assumptions(problem)},
+        toolchain=str(choice.recipe.toolchain),
+        tile=instance.tile,
+        arithmetic=Arithmetic(splits=splits),
+        time_limit=3 * build.time_limit(),  # the host-only build, the wait for a slot, and the build
+        instance=instance,
+        recipe=choice.recipe,
+        operands=choice.operands,
+        sizes=choice.sizes,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CkCandidate(Candidate):
+    instance: Instance
+    recipe: Recipe
+    operands: tuple[str, ...]
+    sizes: tuple[int, ...]
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
+
+        # Inductor's filter misses that the deeper pipelines need a long K, and which GPUs have which
+        # atomics. The host code alone can say, at a fraction of the cost; a real runtime cannot load it.
+        doubtful = self.instance.pipeline != "v1" or (
+            self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
+        )
+        if doubtful and target.emulated and not build.is_built(self.recipe):
+            workspace_or_reject(self.recipe.host_only(), self.operands, self.sizes)
+        return CkKernel(self.recipe, self.operands, self.sizes)
+
+    def workgroup_of(self, batch: int, row: int, column: int) -> int | None:
+        """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""
+        if self.arithmetic.splits > 1:
+            return None
+        tile = self.instance.tile
+        rows, columns = math.ceil(self.problem.m / tile.m), math.ceil(self.problem.n / tile.n)
+        band, row_in_band = divmod(row // tile.m, 4)
+        number = band * 4 * columns + column // tile.n * min(4, rows - band * 4) + row_in_band
+        if rows > 1 and columns > 1:
+            short, long_groups = divmod(rows * columns, 8)
+            if number < long_groups * (short + 1):
+                group, place = divmod(number, short + 1)
+            else:
+                group, place = divmod(number - long_groups, short)
+            number = place * 8 + group
+        return batch * rows * columns + number

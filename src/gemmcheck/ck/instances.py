@@ -1,0 +1,116 @@
+"""A CK instance as far as choosing it goes: its name, what it serves, and the order in which to try it."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gemmcheck.candidate import Tile
+from gemmcheck.problem import Problem
+
+PADDINGS = ("", "M", "N", "K", "MN", "MK", "NK", "MNK")
+# What CK's instance lists have always served: the dtype, then whether A and B are row- or column-major.
+MM_FORMS = ("f16-rr", "f16-rc", "bf16-rr", "bf16-rc", "bf16-cr", "bf16-cc")
+SERVED = {"mm": MM_FORMS, "addmm": MM_FORMS, "bmm": ("bf16-rc",)}
+WIDEST_VECTOR = 8
+
+
+@dataclass(frozen=True)
+class Instance:
+    name: str
+    batched: bool
+    form: str
+    tile: Tile
+    threads: int
+    padding: str  # the dimensions that need not be multiples of the tile
+    pipeline: str
+    vectors: tuple[int, int, int]  # the elements that one access to A, B and the output takes
+
+    @classmethod
+    def of(cls, op: Any) -> "Instance":
+        """Describe one of `ck4inductor`'s operations."""
+        form = f"{op.a_element_dtype}-{op.a_layout[0]}{op.b_layout[0]}".lower()
+        tile = Tile(op.m_per_block, op.n_per_block, op.k_per_block)
+        specialisation, pipeline = (
+            value.rpartition(":")[2] for value in (op.gemm_specialization, op.block_gemm_pipeline_version)
+        )
+        out = op.c_shuffle_block_transfer_scalar_per_vector_n_per_block
+        vectors = (
+            op.a_block_transfer_src_scalar_per_vector,
+            op.b_block_transfer_src_scalar_per_vector,
+            out[0] if isinstance(out, tuple) else out,
+        )
+        rest = hashlib.sha256(op.name().encode()).hexdigest()[:8]  # of all forty parameters
+        return cls(
+            name=f"ck-{form}-{tile.m}x{tile.n}x{tile.k}-{specialisation}-{pipeline}-{rest}",
+            batched="Batched" in type(op).__name__,
+            form=form,
+            tile=tile,
+            threads=op.block_size,
+            padding=specialisation.removesuffix("Padding").removesuffix("Default"),
+            pipeline=pipeline,
+            vectors=vectors,
+        )
+
+    def problem(self, op: str) -> Problem:
+        """One that has several tiles each way, and a partial one along each dimension that this pads."""
+        whole = {"M": 2 * self.tile.m, "N": 2 * self.tile.n, "K": 11 * self.tile.k}
+        m, n, k = (size - WIDEST_VECTOR * (name in self.padding) for name, size in whole.items())
+        return in_form(op, self.form, m, n, k, batch=2 if self.batched else None)
+
+
+def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
+    """Instances with their splits of K; first those that serve the most shapes and build the fastest.
+
+    Pipeline v1 takes any K while the others refuse a short one, and v2 has the most kernels to compile.
+    Within a class, split-K comes first and the tiles take turns, so that the first few differ.
+    """
+
+    def cost(instance: Instance) -> tuple[float, int, str]:
+        tile = instance.tile
+        per_thread = (tile.m * tile.n + (tile.m + tile.n) * tile.k) / instance.threads
+        return per_thread, math.prod(instance.vectors), instance.name
+
+    turns: Counter[object] = Counter()
+    ranks = {}
+    for instance, splits in sorted(offered, key=lambda pair: cost(pair[0])):
+        kind = {"v1": 0, "v2": 2}.get(instance.pipeline, 1), -len(instance.padding), splits == 1
+        turns[kind, instance.tile] += 1
+        ranks[instance, splits] = kind, turns[kind, instance.tile]
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def in_form(op: str, form: str, m: int, n: int, k: int, *, gap: int = 0, **rest: Any) -> Problem:
+    """A problem with the dtype and layouts of `form`. Rows or columns lie `gap` elements apart."""
+    dtype, orders = form.split("-")
+
+    def strides(order: str, rows: int, columns: int) -> tuple[int, ...]:
+        matrix = (columns + gap, 1) if order == "r" else (1, rows + gap)
+        return matrix if op != "bmm" else (max(matrix[0] * rows, matrix[1] * columns), *matrix)
+
+    layouts = {"a_strides": strides(orders[0], m, k), "b_strides": strides(orders[1], k, n)}
+    return Problem(op, dtype, m, n, k, **{**layouts, **rest})
+
+
+def are_due(problem: Problem) -> bool:
+    """Whether a sound CK package must offer instances for the problem."""
+    orders = (problem.operands[name].strides[-2:] for name in "ab")
+    form = (
+        problem.dtype
+        + "-"
+        + "".join("r" if last == 1 else "c" if first == 1 else "?" for first, last in orders)
+    )
+    fits_vectors = all(size % WIDEST_VECTOR == 0 for size in (problem.m, problem.n, problem.k))
+    return form in SERVED.get(problem.op, ()) and fits_vectors and problem.flops > 0
+
+
+def assumptions(problem: Problem) -> dict[str, bool]:
+    """What Inductor's CK template takes for granted, and whether that holds."""
+    a, b = problem.operands["a"], problem.operands["b"]
+    dense = (problem.batch or 1) == 1 or (a.strides[0], b.strides[0]) == (
+        problem.m * problem.k,
+        problem.n * problem.k,
+    )
+    return {"dense_batches": dense}

@@ -1,0 +1,53 @@
+"""The nightly tier's walk through the pool of instances, and how far it has come."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from gemmcheck import cache
+from gemmcheck.ck import package
+from gemmcheck.ck.folders import root
+from gemmcheck.ck.instances import Instance
+from gemmcheck.ck.toolchain import Toolchain
+
+_HEADER = "gemmcheck executed CK instances, format version 1"
+
+Entry = tuple[str, Instance]  # an op, and an instance built for it
+
+
+def pool(ck: Toolchain) -> list[Entry]:
+    """Every instance for every op, in a fixed order that mixes ops, dtypes, layouts and tiles."""
+    plain, batched = package.pool(ck.package, "mm"), package.pool(ck.package, "bmm")
+    entries = [
+        (op, each) for op, listed in (("mm", plain), ("addmm", plain), ("bmm", batched)) for each in listed
+    ]
+    return sorted(entries, key=lambda entry: cache.digest(_label(entry)))
+
+
+def turn(entries: Sequence[Entry], seed: int, count: int) -> list[Entry]:
+    """Consecutive seeds take consecutive stretches, so they repeat nothing until the pool is exhausted."""
+    return [entries[(seed * count + step) % len(entries)] for step in range(min(count, len(entries)))]
+
+
+def record(entry: Entry, ck: Toolchain, target: str) -> None:
+    """Note that an instance was executed. The verdict is not kept."""
+    ledger = _ledger(ck, target)
+    with FileLock(ledger.with_suffix(".lock")), ledger.open("a") as file:
+        file.write(("" if file.tell() else _HEADER + "\n") + _label(entry) + "\n")
+
+
+def covered(entries: Sequence[Entry], ck: Toolchain, target: str) -> int:
+    """How many of the entries this cache has seen executed on the target, with this CK and compiler."""
+    ledger = _ledger(ck, target)
+    executed = set(ledger.read_text(errors="replace").splitlines()) if ledger.exists() else set()
+    return sum(_label(entry) in executed for entry in entries)
+
+
+def _label(entry: Entry) -> str:
+    return f"{entry[0]} {entry[1].name}"
+
+
+def _ledger(ck: Toolchain, target: str) -> Path:
+    root().mkdir(parents=True, exist_ok=True)
+    return root() / f"executed-{cache.digest(ck.fingerprint, target)[:16]}.txt"
