@@ -1,1 +1,1 @@
-pytest_plugins = ["gemmcheck.plugin"]
+pytest_plugins = ["gemmcheck.plugin", "gemmcheck.harness"]

@@ -50,8 +50,9 @@ def limit() -> int:
     return int(text) << 20
 
 
-def size() -> int:
-    return sum(stat.st_size for _, stat in _entries())
+def describe() -> str:
+    sizes = [stat.st_size for _, stat in _entries()]
+    return f"{folder()}: {len(sizes)} builds in {sum(sizes) >> 20} MiB; the limit is {limit() >> 20} MiB"
 
 
 def trim() -> None:

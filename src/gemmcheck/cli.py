@@ -16,6 +16,8 @@ COMMANDS = {
     "check": "check every candidate for one problem",
     "shapes": "list the problems in a workload file",
     "setup": "set up Composable Kernel",
+    "golden": "regenerate the golden values",
+    "cache": "show or clear the cached builds",
     "doctor": "say what can run here and how to get the rest",
 }
 INTERRUPTED = 130

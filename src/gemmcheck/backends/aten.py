@@ -1,0 +1,53 @@
+"""Eager PyTorch, and through it the vendor's BLAS library. It needs a GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
+from gemmcheck.errors import CannotCheck
+from gemmcheck.problem import Problem
+from gemmcheck.target import Target
+
+if TYPE_CHECKING:
+    import torch
+
+    from gemmcheck.emulator.machine import Machine
+
+
+@dataclass(frozen=True)
+class Aten(Backend):
+    @property
+    def name(self) -> str:
+        return "aten"
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        arithmetic = blas_arithmetic(problem, target)
+        return Offer([_AtenCandidate(name="aten", backend=self.name, problem=problem, arithmetic=arithmetic)])
+
+
+def blas_arithmetic(problem: Problem, target: Target) -> Arithmetic:
+    """Where an MI GPU has no TF32, hipBLASLt may split inputs into two bf16 and drop the low product."""
+    return Arithmetic(product_error=2.0**-14 if problem.dtype == "tf32" and not target.has_tf32 else 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AtenCandidate(Candidate):
+    def build(self, target: Target) -> Kernel:
+        return _AtenKernel(self.problem)
+
+
+class _AtenKernel(Kernel):
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+
+    def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        from gemmcheck.tensors import call, matmul_precision
+
+        with matmul_precision(self._problem):
+            call(self._problem, **tensors)
+
+    def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
+        raise CannotCheck("ATen's kernels are inside the BLAS library, so they run on a GPU only")

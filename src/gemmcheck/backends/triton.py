@@ -1,0 +1,120 @@
+"""Inductor's Triton templates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from gemmcheck.candidate import Backend, Candidate, Kernel, Offer, Tile
+from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
+from gemmcheck.target import Target
+from gemmcheck.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
+
+
+@dataclass(frozen=True)
+class Triton(Backend):
+    """By default, the installed torch's own list of configs."""
+
+    configs: tuple[TritonConfig, ...] | None = None  # instead of that list, exactly as they are
+    as_list: bool = False  # let Inductor clamp, filter and rewrite `configs`, as it does its own
+    exhaustive: bool = False
+    forward_options: bool = False
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # entered to lower; picklable
+
+    @property
+    def name(self) -> str:
+        return "triton"
+
+    def arguments(self) -> list[str]:
+        return ["--exhaustive"] * self.exhaustive + ["--forward-options"] * self.forward_options
+
+    @contextmanager
+    def applied(self) -> Iterator[dict[str, Any]]:
+        """Makes Inductor offer this backend's configs, under the Inductor settings that it yields."""
+        from gemmcheck.inductor import triton_choices
+
+        with ExitStack() as stack:
+            stack.enter_context(self.context())
+            if self.configs is not None:
+                substitute = triton_choices.listed_configs if self.as_list else triton_choices.exact_configs
+                stack.enter_context(substitute(self.configs))
+            yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        from gemmcheck.inductor import triton_choices
+
+        findings = []
+        with self.applied() as settings:
+            try:
+                choices = triton_choices.choices(problem, settings | {_BACKENDS: "ATEN,TRITON"})
+            except Exception as error:
+                # Without ATen's choices the templates may still be within reach.
+                choices = triton_choices.choices(problem, settings | {_BACKENDS: "TRITON"})
+                findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
+        candidates: list[Candidate] = [
+            self._candidate(problem, choice) for choice in (choices.templates if choices else [])
+        ]
+        if not candidates and _templates_are_due(problem) and not (choices and choices.composite):
+            findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
+        return Offer(candidates, findings)
+
+    def _candidate(self, problem: Problem, choice: Any) -> TritonCandidate:
+        config = choice.config
+        return TritonCandidate(
+            name=f"{choice.template}-{config_label(config)}",
+            backend=self.name,
+            problem=problem,
+            arguments=("--config", format_config(config), *["--forward-options"] * self.forward_options),
+            config=config,
+            facts={"template": choice.template},
+            tile=Tile(config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_K"]),
+            source=choice.source,
+            operands=choice.operands,
+            extra_arguments=choice.extra_arguments,
+            forward_options=self.forward_options,
+        )
+
+
+_BACKENDS = "max_autotune_gemm_backends"
+
+
+def _templates_are_due(problem: Problem) -> bool:
+    """Inductor may turn empty, outer and dot products into something other than a template."""
+    return problem.flops > 0 and problem.k > 1 and problem.m * problem.n > 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class TritonCandidate(Candidate):
+    source: str
+    operands: tuple[str, ...]
+    extra_arguments: tuple[int, ...]
+    forward_options: bool
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.inductor import triton_kernel
+
+        forwarded = {
+            key: self.config[key] for key in AMD_OPTIONS if self.forward_options and key in self.config
+        }
+        autotuner = triton_kernel.load(self.source, self.facts["template"])
+        built = triton_kernel.build(autotuner, target, forwarded)
+        return triton_kernel.TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+
+    def workgroup_of(self, batch: int, row: int, column: int) -> int:
+        """Tiles are numbered down each column of a band of GROUP_M tile rows, then band by band."""
+        tile_m, tile_n, band_height = (self.config[key] for key in ("BLOCK_M", "BLOCK_N", "GROUP_M"))
+        rows, columns = math.ceil(self.problem.m / tile_m), math.ceil(self.problem.n / tile_n)
+        band, row_in_band = divmod(row // tile_m, band_height)
+        height = min(band_height, rows - band * band_height)
+        band_start = band * band_height * columns
+        # A short last band counts its rows from the start of the grid, not of the band.
+        return (
+            batch * rows * columns
+            + band_start
+            + column // tile_n * height
+            + (row_in_band - band_start) % height
+        )

@@ -1,0 +1,154 @@
+"""Checks problems on one target: the entry point for the suites and the commands."""
+
+from __future__ import annotations
+
+import functools
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from gemmcheck import cache, verify
+from gemmcheck.backends.triton import Triton
+from gemmcheck.candidate import Backend, Candidate, Offer
+from gemmcheck.errors import CannotCheck
+from gemmcheck.known import KnownIssues
+from gemmcheck.oracle.trials import Trial, default_trials
+from gemmcheck.problem import Problem
+from gemmcheck.results import CandidateResult, Finding, ProblemResult
+from gemmcheck.target import DEFAULT_ARCHITECTURE, Target, parse_target
+from gemmcheck.targets import current, visibility
+from gemmcheck.workers.pool import Pool, default_size
+from gemmcheck.workers.process import WorkerLost
+
+_AMD_DRIVER = Path("/dev/kfd")
+
+
+@dataclass(frozen=True)
+class Request:
+    problem: Problem
+    backend: Backend = Triton()
+    trials: tuple[Trial, ...] = ()  # by default, the oracle's choice for the problem
+    max_candidates: int | None = None  # not counting rejected ones
+    select: Callable[[list[Candidate]], Sequence[Candidate]] | None = None  # which to check, in which order
+
+    def __str__(self) -> str:
+        return str(self.problem)
+
+
+class Checker:
+    """Owns a pool of workers. `target` is a name as `--target` takes it; `environment` goes to the workers."""
+
+    def __init__(self, target: str = "auto", environment: Mapping[str, str] | None = None) -> None:
+        cache.limit()  # refuses a bad setting before any work is done
+        self.on_progress: Callable[[int, int], None] = lambda checked, offered: None
+        self._environment = dict(environment or {})
+        self.architecture, self.visible_gpu = _resolve(parse_target(target))
+        variables = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
+        self.pool = Pool(default_size(), variables, functools.partial(current.prepare, self.architecture))
+        self._requests = ThreadPoolExecutor(self.pool.size + 1)
+
+    def __enter__(self) -> Checker:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._requests.shutdown(wait=False, cancel_futures=True)
+        self.pool.close()
+        self._requests.shutdown()
+        cache.trim()
+
+    @functools.cached_property
+    def target(self) -> Target:
+        # Asking every worker starts them side by side.
+        answers = [self.pool.submit(current.target) for _ in range(self.pool.size)]
+        return answers[0].result()
+
+    @functools.cached_property
+    def known(self) -> KnownIssues:
+        return KnownIssues(self.target)
+
+    def check(self, request: Request) -> ProblemResult:
+        return self.start(request).result()
+
+    def start(self, request: Request) -> Future[ProblemResult]:
+        """Start several before waiting for any, to keep the workers busy."""
+        return self._requests.submit(self._check, request, self.known)
+
+    def offer(self, request: Request) -> Offer:
+        try:
+            return self.pool.submit(verify.offer, request.backend, request.problem).result()
+        except WorkerLost as loss:
+            return Offer([], [Finding("crash", f"while lowering, {loss}")])
+
+    def _check(self, request: Request, known: KnownIssues) -> ProblemResult:
+        offer = self.offer(request)
+        command = self._command(request, request.backend.arguments())
+        result = ProblemResult(
+            request.problem, request.backend.name, command, [], offer.findings, len(offer.candidates)
+        )
+        waiting = list(request.select(offer.candidates) if request.select else offer.candidates)
+        trials = request.trials or default_trials(request.problem)
+        wanted = len(waiting) if request.max_candidates is None else request.max_candidates
+        while waiting and (room := wanted - len(result.candidates) + len(result.having("rejected"))) > 0:
+            batch, waiting = waiting[:room], waiting[room:]
+            self.on_progress(0, len(batch))
+            # Lists end with their largest tiles, which take longest and so should start first.
+            jobs = [
+                self.pool.submit(verify.verify, each, trials, time_limit=each.time_limit)
+                for each in batch[::-1]
+            ]
+            for job in jobs:
+                job.add_done_callback(lambda _: self.on_progress(1, 0))
+            result.candidates += [
+                self._verdict(request, *pair) for pair in zip(batch, jobs[::-1], strict=True)
+            ]
+        known.label_result(result)
+        return result
+
+    def _verdict(
+        self, request: Request, candidate: Candidate, job: Future[CandidateResult]
+    ) -> CandidateResult:
+        try:
+            result = job.result()
+        except WorkerLost as loss:
+            result = verify.blank_result(candidate)
+            result.status = "failed"
+            kind, doing = ("compile-error", "building") if loss.stage == "build" else ("crash", "running")
+            result.findings.append(
+                Finding(kind, f"while {doing} it, {loss}", facts={"symptom": "worker-lost"})
+            )
+        result.command = self._command(request, candidate.arguments or request.backend.arguments())
+        return result
+
+    def _command(self, request: Request, selection: Sequence[str]) -> str:
+        trials = ["--trials", ",".join(trial.value for trial in request.trials)] if request.trials else []
+        words = ["gemmcheck", "check", *request.problem.arguments(), "--target", self.target.argument]
+        variables = [f"{name}={shlex.quote(value)}" for name, value in self._environment.items()]
+        return " ".join([*variables, shlex.join([*words, *selection, *trials])])
+
+
+def _resolve(name: str) -> tuple[str | None, dict[str, str]]:
+    """The architecture to emulate, or None for a GPU; and the variables that select that GPU."""
+    if name == "gpu" or (name == "auto" and _AMD_DRIVER.exists()):
+        count, gpu = find_gpus()
+        if gpu and (name == "gpu" or gpu.architecture):
+            return None, visibility.one_gpu(count)
+        if name == "gpu":
+            raise CannotCheck("the target is gpu, but torch sees no GPU")
+    return (DEFAULT_ARCHITECTURE if name == "auto" else name), visibility.NO_GPU
+
+
+@functools.cache
+def find_gpus() -> tuple[int, Target | None]:
+    """How many GPUs torch sees, and the first. A worker looks, so that this process stays off the GPU."""
+    pool = Pool(1, {}, dict)
+    try:
+        return pool.submit(current.find_gpus).result()
+    except WorkerLost as loss:
+        raise CannotCheck(f"while looking for a GPU, {loss}") from None
+    finally:
+        pool.close()

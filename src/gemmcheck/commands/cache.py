@@ -1,0 +1,17 @@
+"""`gemmcheck cache`: show or clear the builds that are kept."""
+
+import argparse
+
+from gemmcheck import cache
+from gemmcheck.errors import Exit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=("show", "clear"), default="show")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.action == "clear":
+        cache.clear()
+    print(cache.describe())
+    return Exit.OK

@@ -1,0 +1,148 @@
+"""`gemmcheck check`: every candidate for one problem."""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+
+from gemmcheck.backends.aten import Aten
+from gemmcheck.backends.triton import Triton
+from gemmcheck.candidate import Backend, Candidate
+from gemmcheck.checker import Checker, Request
+from gemmcheck.errors import BadInput, Exit
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
+from gemmcheck.progress import showing_progress
+from gemmcheck.results import CandidateResult, ProblemResult
+from gemmcheck.target import TARGET_NAMES, Target
+from gemmcheck.text import describe_counts, describe_target, describe_trouble
+from gemmcheck.triton_config import TritonConfig
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the problem").add_argument
+    add("op", type=str.lower, choices=OPS)
+    add("--shape", required=True, help="MxNxK or BxMxNxK: (M, K) times (K, N)")
+    add("--dtype", type=str.lower, choices=DTYPES, required=True)
+    for name in ("a", "b", "bias"):
+        add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
+    for name in "ab":
+        add(f"--{name}-offset", type=int, default=0, metavar="N", help="in elements")
+    add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
+    add("--alpha", type=float, default=1)
+    add("--beta", type=float, default=1)
+
+    add = parser.add_argument_group("the candidates").add_argument
+    add("--backend", type=str.lower, choices=("triton", "ck", "aten"), default="triton")
+    add("--config", metavar="KEY=N,...", help="this one Triton config, listed by Inductor or not")
+    add("--exhaustive", action="store_true", help="Inductor's exhaustive Triton list")
+    add(
+        "--forward-options", action="store_true", help="pass the AMD options to Triton where torch drops them"
+    )
+    add("--candidate", metavar="NAME", help="only the candidate of this name")
+    add("--max-candidates", type=int, metavar="N", help="stop after N that are not rejected")
+    add("--whole", action="store_true", help="run all that torch.compile generates")
+
+    add = parser.add_argument
+    add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
+    add(
+        "--trials",
+        metavar="NAME,...",
+        help=f"the inputs to try, of {', '.join(trial.value for trial in Trial)}",
+    )
+    add("--strict", action="store_true", help="known upstream issues count as findings")
+    add("--json", action="store_true")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.max_candidates is not None and arguments.max_candidates < 1:
+        raise BadInput(f"--max-candidates {arguments.max_candidates} must be 1 or more")
+    select = _named(arguments.candidate) if arguments.candidate else None
+    request = Request(
+        _problem(arguments), _backend(arguments), _trials(arguments), arguments.max_candidates, select
+    )
+    with Checker(arguments.target) as checker, showing_progress(checker):
+        result = checker.check(request)
+    status = result.exit_status(strict=arguments.strict)
+    print(_json(result, checker.target) if arguments.json else _text(result, checker.target, status))
+    return status
+
+
+def _problem(arguments: argparse.Namespace) -> Problem:
+    strides = {
+        name: parse_integers(name.replace("_", "-"), text, ",")
+        for name in ("a_strides", "b_strides", "bias_strides")
+        if (text := getattr(arguments, name)) is not None
+    }
+    scalars = {name: getattr(arguments, name) for name in ("a_offset", "b_offset", "alpha", "beta")}
+    bias = None if arguments.bias is None else parse_bias(arguments.bias)
+    return Problem.of(arguments.op, arguments.shape, arguments.dtype, bias=bias, **strides, **scalars)
+
+
+def _backend(arguments: argparse.Namespace) -> Backend:
+    if arguments.backend == "triton":
+        configs = None if arguments.config is None else (TritonConfig.parse(arguments.config),)
+        return Triton(configs, exhaustive=arguments.exhaustive, forward_options=arguments.forward_options)
+    if arguments.config is not None or arguments.exhaustive or arguments.forward_options:
+        raise BadInput(
+            f"--config, --exhaustive and --forward-options are for Triton, not {arguments.backend}"
+        )
+    return Aten()
+
+
+def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:
+    try:
+        return (
+            tuple(Trial(name.strip().lower()) for name in arguments.trials.split(","))
+            if arguments.trials
+            else ()
+        )
+    except ValueError:
+        raise BadInput(
+            f"--trials {arguments.trials!r}: the trials are {', '.join(each.value for each in Trial)}"
+        ) from None
+
+
+def _named(name: str) -> Callable[[list[Candidate]], list[Candidate]]:
+    def select(candidates: list[Candidate]) -> list[Candidate]:
+        chosen = [candidate for candidate in candidates if candidate.name == name]
+        if candidates and not chosen:
+            raise BadInput(
+                f"--candidate {name!r} is not among the {len(candidates)} offered, such as {candidates[0].name}"
+            )
+        return chosen
+
+    return select
+
+
+def _json(result: ProblemResult, target: Target) -> str:
+    findings = [asdict(finding) for finding in result.findings]
+    return json.dumps({**target.to_json(), **result.to_json(), "findings": findings})
+
+
+def _text(result: ProblemResult, target: Target, status: Exit) -> str:
+    lines = [f"{result.problem} through {result.backend}; {describe_target(target)}"]
+    lines += sorted({candidate.toolchain for candidate in result.candidates if candidate.toolchain})
+    lines += [
+        f"  {each.status:9} {each.name}  {_remark(each, result.problem)}".rstrip()
+        for each in result.candidates
+    ]
+    lines += [
+        describe_trouble(result, with_known=True),
+        f"{result.offered} offered: {describe_counts(result.candidates)}",
+    ]
+    if status == Exit.CANNOT_CHECK and not result.executed:
+        lines.append("Nothing was executed, so nothing was checked.")
+    return "\n".join(filter(None, lines))
+
+
+def _remark(candidate: CandidateResult, problem: Problem) -> str:
+    known = {finding.known for finding in candidate.findings}
+    remarks = [candidate.reason if candidate.status == "rejected" else " ".join(candidate.mfma)]
+    if known and all(known):
+        remarks.append("known issue")
+    if candidate.executed and problem.dtype == "tf32" and candidate.tf32 is False:
+        remarks.append("plain f32: it does not use TF32")
+    if candidate.share < 1:
+        remarks.append(f"{100 * candidate.share:.2g}% of its workgroups executed")
+    return "; ".join(filter(None, remarks))

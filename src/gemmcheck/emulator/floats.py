@@ -1,0 +1,41 @@
+"""Conversions between float values and the bits of the 16-bit formats. Rounding is to nearest, ties to even."""
+
+import numpy as np
+
+from gemmcheck.emulator.waves import Array
+
+_F16_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+def from_f16(bits: Array) -> Array:
+    return _F16_VALUES.take(bits)
+
+
+def to_f16(values: Array) -> Array:
+    return values.astype(np.float16).view(np.uint16).astype(np.uint32)
+
+
+def from_bf16(bits: Array) -> Array:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def to_bf16(values: Array) -> Array:
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    return np.where(np.isnan(values), bits >> 16 | 0x40, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+
+
+def flush(bits: Array) -> Array:
+    """f32 subnormals become zeros of the same sign."""
+    return np.where(bits & 0x7F800000, bits, bits & 0x80000000)
+
+
+def fused(a: Array, b: Array, c: Array) -> Array:
+    """a * b + c in float64, rounded to odd, so that rounding it again gives the correctly rounded result."""
+    product = a.astype(np.float64) * b
+    total = product + c
+    partial = total - product
+    error = (product - (total - partial)) + (c - partial)
+    inexact_and_even = (np.abs(error) > 0) & (total.view(np.uint64) & np.uint64(1) == 0)
+    if not inexact_and_even.any():
+        return total
+    return np.where(inexact_and_even, np.nextafter(total, np.copysign(np.inf, error)), total)

@@ -1,0 +1,189 @@
+"""The scalar unit's arithmetic."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemmcheck.emulator.faults import Unsupported
+from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
+from gemmcheck.emulator.isa import bits
+from gemmcheck.emulator.operands import Reader, parse_operand, reader, writer
+from gemmcheck.emulator.waves import EXEC, Array, Waves
+
+Function = Callable[..., Array]
+
+
+@dataclass(frozen=True)
+class _Operation:
+    """`signature` gives the types of the result and the sources; "scc" as either stands for that bit."""
+
+    signature: str
+    function: Function
+    scc: Function | None = None  # of the result and the sources
+
+
+def _nonzero(result: Array, *_sources: Array) -> Array:
+    return result != 0
+
+
+def _overflows(operation: Function) -> Function:
+    """Whether the operation gives something else in 64 bits."""
+    return lambda result, a, *rest: operation(a.astype(np.int64), *rest) != result
+
+
+def _shift_and_add(count: int) -> Function:
+    return lambda a, b: (a << count) + b
+
+
+_LOGIC: dict[str, Function] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "andn2": lambda a, b: a & ~b,
+    "orn2": lambda a, b: a | ~b,
+    "nand": lambda a, b: ~(a & b),
+    "nor": lambda a, b: ~(a | b),
+    "xnor": lambda a, b: ~(a ^ b),
+}
+_CARRYING: dict[str, tuple[str, Function]] = {
+    "s_add_u32": ("u32 u32 u32", operator.add),
+    "s_sub_u32": ("u32 u32 u32", operator.sub),
+    "s_add_i32": ("i32 i32 i32", operator.add),
+    "s_sub_i32": ("i32 i32 i32", operator.sub),
+    "s_addc_u32": ("u32 u32 u32 scc", lambda a, b, carry: a + b + carry),
+    "s_subb_u32": ("u32 u32 u32 scc", lambda a, b, borrow: a - b - borrow),
+    **{f"s_lshl{count}_add_u32": ("u32 u32 u32", _shift_and_add(count)) for count in (1, 2, 3, 4)},
+}
+_COMPARISONS = {**bits.COMPARISONS, "lg": operator.ne}
+
+_TABLE = {
+    **{
+        name: _Operation(types, function, _overflows(function))
+        for name, (types, function) in _CARRYING.items()
+    },
+    "s_mul_i32": _Operation("u32 u32 u32", operator.mul),
+    "s_mul_hi_u32": _Operation("u32 u32 u32", bits.multiply_high),
+    "s_mul_hi_i32": _Operation("i32 i32 i32", bits.multiply_high),
+    "s_abs_i32": _Operation("i32 i32", np.abs, _nonzero),
+    "s_sext_i32_i8": _Operation("i32 u32", lambda a: a.astype(np.int8)),
+    "s_sext_i32_i16": _Operation("i32 u32", lambda a: a.astype(np.int16)),
+    "s_bfm_b32": _Operation("u32 u32 u32", lambda width, offset: (1 << (width & 31)) - 1 << (offset & 31)),
+    "s_pack_ll_b32_b16": _Operation("u32 u32 u32", lambda a, b: a & 0xFFFF | b << 16),
+    "s_pack_lh_b32_b16": _Operation("u32 u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000),
+    "s_pack_hh_b32_b16": _Operation("u32 u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000),
+    "s_cmp_eq_u64": _Operation("scc u64 u64", operator.eq),
+    "s_cmp_lg_u64": _Operation("scc u64 u64", operator.ne),
+}
+for _type in ("u32", "i32"):
+    _TABLE[f"s_min_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.minimum, lambda _, a, b: a < b)
+    _TABLE[f"s_max_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a > b)
+    for _name, _function in _COMPARISONS.items():
+        _TABLE[f"s_cmp_{_name}_{_type}"] = _Operation(f"scc {_type} {_type}", _function)
+for _size in (32, 64):
+    _u, _i = f"u{_size}", f"i{_size}"
+    _TABLE |= {
+        **{
+            f"s_{name}_b{_size}": _Operation(f"{_u} {_u} {_u}", logic, _nonzero)
+            for name, logic in _LOGIC.items()
+        },
+        f"s_mov_b{_size}": _Operation(f"{_u} {_u}", lambda a: a),
+        f"s_not_b{_size}": _Operation(f"{_u} {_u}", operator.invert, _nonzero),
+        f"s_brev_b{_size}": _Operation(f"{_u} {_u}", bits.reverse),
+        f"s_cselect_b{_size}": _Operation(f"{_u} {_u} {_u} scc", lambda a, b, scc: np.where(scc, a, b)),
+        f"s_lshl_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_left, _nonzero),
+        f"s_lshr_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_right, _nonzero),
+        f"s_ashr_i{_size}": _Operation(f"{_i} {_i} u32", bits.shift_right, _nonzero),
+        f"s_bitcmp0_b{_size}": _Operation(f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 0),
+        f"s_bitcmp1_b{_size}": _Operation(f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 1),
+        f"s_bcnt1_i32_b{_size}": _Operation(f"u32 {_u}", bits.count_ones, _nonzero),
+        f"s_ff1_i32_b{_size}": _Operation(f"i32 {_u}", bits.lowest_one),
+        f"s_flbit_i32_b{_size}": _Operation(f"i32 {_u}", bits.leading_zeros),
+    }
+    for _type in (_u, _i):
+        _TABLE[f"s_bfe_{_type}"] = _Operation(
+            f"{_type} {_type} u32", lambda a, place: bits.field(a, place, place >> 16 & 0x7F), _nonzero
+        )
+
+# These use their destination as their first source too.
+_IN_PLACE = {
+    "s_addk_i32": _TABLE["s_add_i32"],
+    "s_mulk_i32": _TABLE["s_mul_i32"],
+    "s_bitset0_b32": _Operation("u32 u32 u32", lambda a, bit: a & ~(1 << (bit & 31))),
+    "s_bitset1_b32": _Operation("u32 u32 u32", lambda a, bit: a | 1 << (bit & 31)),
+}
+# These end in a 16-bit constant, which the name's type extends.
+_SHORT = {
+    "s_movk_i32": _TABLE["s_mov_b32"],
+    "s_addk_i32": _IN_PLACE["s_addk_i32"],
+    "s_mulk_i32": _IN_PLACE["s_mulk_i32"],
+    **{
+        name.replace("cmp", "cmpk"): each
+        for name, each in _TABLE.items()
+        if name[:6] == "s_cmp_" and "32" in name
+    },
+}
+_OPERATIONS = _TABLE | _IN_PLACE | _SHORT
+
+
+def _arithmetic(statement: Statement) -> Instruction:
+    mnemonic = statement.mnemonic
+    operation = _OPERATIONS[mnemonic]
+    result_type, *source_types = types = operation.signature.split()
+    operands = statement.operands(len(types) - types.count("scc") - (mnemonic in _IN_PLACE))
+    if any(operand.is_vector for operand in operands):
+        raise Unsupported("a vector register in a scalar instruction")
+    if mnemonic in _SHORT:
+        value = int(operands[-1].text, 0) % 2**16
+        operands[-1] = parse_operand(
+            str(value - 2**16 if mnemonic.endswith("i32") and value >> 15 else value)
+        )
+    given = iter(operands if result_type == "scc" or mnemonic in _IN_PLACE else operands[1:])
+    sources = [_read_scc if kind == "scc" else reader(next(given), kind) for kind in source_types]
+    function, condition = operation.function, operation.scc
+
+    def compare(waves: Waves) -> None:
+        result = function(*[read(waves) for read in sources])
+        waves.set_scc(lambda: result)
+
+    if result_type == "scc":
+        return Instruction(compare)
+    write = writer(operands[0], result_type)
+
+    def compute(waves: Waves) -> None:
+        values = [read(waves) for read in sources]
+        result = function(*values)
+        write(waves, result)
+        if condition:
+            waves.set_scc(lambda: condition(result, *values))
+
+    return Instruction(compute)
+
+
+def _read_scc(waves: Waves) -> Array:
+    return waves.scc
+
+
+def _save_exec(logic: Function) -> Decoder:
+    def decode(statement: Statement) -> Instruction:
+        destination, source = statement.operands(2)
+        write = writer(destination, "u64")
+        read: Reader = reader(source, "u64")
+
+        def execute(waves: Waves) -> None:
+            before = waves.scalar_pair(EXEC)
+            after = logic(read(waves), before)
+            write(waves, before)
+            waves.set_scalar_pair(EXEC, after)
+            waves.set_scc(lambda: after != 0)
+
+        return Instruction(execute)
+
+    return decode
+
+
+DECODERS: dict[str, Decoder] = {
+    **dict.fromkeys(_OPERATIONS, _arithmetic),
+    **{f"s_{name}_saveexec_b64": _save_exec(logic) for name, logic in _LOGIC.items()},
+}

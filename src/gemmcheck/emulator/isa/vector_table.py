@@ -1,0 +1,226 @@
+"""What each lane of the vector unit computes: mnemonic -> ("result types < source types", function)."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gemmcheck.emulator import floats
+from gemmcheck.emulator.isa import bits
+from gemmcheck.emulator.waves import LANES, Array
+
+Operation = tuple[str, Callable[..., Any]]
+_U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
+_F1, _F2, _F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
+_LOWER_LANES = (np.uint64(1) << LANES.astype(np.uint64)) - np.uint64(1)
+
+
+def _low24(value: Array) -> Array:
+    return value << 8 >> 8
+
+
+def _with_carry(total: Array) -> tuple[Array, Array]:
+    return total, total >> 32 != 0
+
+
+def _multiply_add_64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
+    """The second result is bit 64 of the full sum."""
+    product = bits.widen(a) * b
+    total = product + c
+    if total.dtype.kind == "u":
+        return total, total < c
+    return total, (product >> 1) + (c >> 1) + (product & c & 1) < 0
+
+
+def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
+    """Selectors 0-7 pick a byte, 8-11 spread the sign of byte 1, 3, 5 or 7, 12 is zero and the rest 0xff."""
+    if selectors.size > 1:
+        result = np.zeros((1, 1, 1), np.uint32)
+        for each in np.unique(selectors):
+            result = np.where(selectors == each, _permute_bytes(high, low, each.reshape(1, 1, 1)), result)
+        return result
+    if (chosen := selectors.item()) in _HALVES:
+        return _HALVES[chosen](high, low)
+    result = np.zeros((1, 1, 1), np.uint32)
+    for place, selector in enumerate(chosen.to_bytes(4, "little")):
+        if selector < 8:
+            byte = (low, high)[selector // 4] >> 8 * (selector % 4) & 0xFF
+        elif selector < 12:
+            byte = ((low, high)[selector // 2 % 2] >> (15, 31)[selector % 2] & 1) * 0xFF
+        else:
+            byte = 0 if selector == 12 else 0xFF
+        result = result | byte << 8 * place
+    return result
+
+
+# Nearly every use packs two halves, which takes fewer steps.
+_HALVES: dict[int, Callable[[Array, Array], Array]] = {
+    0x05040100: lambda high, low: low & 0xFFFF | high << 16,
+    0x07060302: lambda high, low: low >> 16 | high & 0xFFFF0000,
+}
+
+
+def _to_integer(dtype: type[np.integer[Any]]) -> Callable[[Array], Array]:
+    """Toward zero and saturating; NaN becomes 0."""
+    limits = np.iinfo(dtype)
+    return lambda a: np.nan_to_num(a.astype(np.float64)).clip(limits.min, limits.max).astype(dtype)
+
+
+def _align(high: Array, low: Array, count: Array) -> Array:
+    return (bits.widen(high) << 32 | low) >> (count & 31)
+
+
+def _median(a: Array, b: Array, c: Array) -> Array:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
+def _in_float64(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """For the approximate instructions, which take subnormal inputs as zero."""
+    return lambda a: function(floats.flush(a.view(np.uint32)).view(np.float32).astype(np.float64))
+
+
+def _in_class(a: Array, classes: Array) -> Array:
+    """The bits: signalling and quiet NaN; negative infinity, normal, subnormal and zero; the same, mirrored."""
+    magnitude = a & 0x7FFFFFFF
+    rank = np.searchsorted([1, 0x00800000, 0x7F800000], magnitude, side="right")
+    index = np.where(magnitude > 0x7F800000, a >> 22 & 1, np.where(a >> 31, 5 - rank, 6 + rank))
+    return classes >> index.astype(np.uint32) & 1 == 1
+
+
+TABLE: dict[str, Operation] = {
+    "v_mov_b32": ("u32 < u32", lambda a: a),
+    "v_accvgpr_read_b32": ("u32 < u32", lambda a: a),
+    "v_accvgpr_write_b32": ("u32 < u32", lambda a: a),
+    "v_accvgpr_mov_b32": ("u32 < u32", lambda a: a),
+    "v_cndmask_b32": ("u32 < u32 u32 mask", lambda a, b, mask: np.where(mask, b, a)),
+    # Bits
+    "v_not_b32": ("u32 < u32", operator.invert),
+    "v_and_b32": (_U2, operator.and_),
+    "v_or_b32": (_U2, operator.or_),
+    "v_xor_b32": (_U2, operator.xor),
+    "v_xnor_b32": (_U2, lambda a, b: ~(a ^ b)),
+    "v_or3_b32": (_U3, lambda a, b, c: a | b | c),
+    "v_and_or_b32": (_U3, lambda a, b, c: a & b | c),
+    "v_lshl_or_b32": (_U3, lambda a, count, c: a << (count & 31) | c),
+    "v_lshlrev_b32": (_U2, lambda count, a: a << (count & 31)),
+    "v_lshrrev_b32": (_U2, lambda count, a: a >> (count & 31)),
+    "v_ashrrev_i32": ("i32 < i32 i32", lambda count, a: a >> (count & 31)),
+    "v_lshlrev_b16": ("u16 < u16 u16", lambda count, a: a << (count & 15)),
+    "v_lshrrev_b16": ("u16 < u16 u16", lambda count, a: a >> (count & 15)),
+    "v_ashrrev_i16": ("i16 < i16 i16", lambda count, a: a >> (count & 15)),
+    "v_lshlrev_b64": ("u64 < u32 u64", lambda count, a: bits.shift_left(a, count)),
+    "v_lshrrev_b64": ("u64 < u32 u64", lambda count, a: bits.shift_right(a, count)),
+    "v_ashrrev_i64": ("i64 < u32 i64", lambda count, a: bits.shift_right(a, count)),
+    "v_bfe_u32": (_U3, lambda a, offset, width: a >> (offset & 31) & (1 << (width & 31)) - 1),
+    "v_bfe_i32": ("i32 < i32 u32 u32", lambda a, offset, width: bits.field(a, offset, width & 31)),
+    "v_bfi_b32": (_U3, lambda mask, a, b: mask & a | ~mask & b),
+    "v_bfrev_b32": ("u32 < u32", bits.reverse),
+    "v_bcnt_u32_b32": (_U2, lambda a, b: bits.count_ones(a) + b),
+    "v_ffbh_u32": ("i32 < u32", bits.leading_zeros),
+    "v_ffbl_b32": ("i32 < u32", bits.lowest_one),
+    "v_alignbit_b32": (_U3, _align),
+    "v_alignbyte_b32": (_U3, lambda high, low, count: _align(high, low, count << 3)),
+    "v_perm_b32": (_U3, _permute_bytes),
+    "v_mbcnt_lo_u32_b32": (_U2, lambda mask, b: bits.count_ones(mask & _LOWER_LANES) + b),
+    "v_mbcnt_hi_u32_b32": (_U2, lambda mask, b: bits.count_ones(mask & _LOWER_LANES >> 32) + b),
+    # Integers
+    "v_add3_u32": (_U3, lambda a, b, c: a + b + c),
+    "v_xad_u32": (_U3, lambda a, b, c: (a ^ b) + c),
+    "v_lshl_add_u32": (_U3, lambda a, count, c: (a << (count & 31)) + c),
+    "v_add_lshl_u32": (_U3, lambda a, b, count: a + b << (count & 31)),
+    "v_add_co_u32": ("u32 mask < u32 u32", lambda a, b: _with_carry(bits.widen(a) + b)),
+    "v_sub_co_u32": ("u32 mask < u32 u32", lambda a, b: _with_carry(bits.widen(a) - b)),
+    "v_subrev_co_u32": ("u32 mask < u32 u32", lambda a, b: _with_carry(bits.widen(b) - a)),
+    "v_addc_co_u32": ("u32 mask < u32 u32 mask", lambda a, b, c: _with_carry(bits.widen(a) + b + c)),
+    "v_subb_co_u32": ("u32 mask < u32 u32 mask", lambda a, b, c: _with_carry(bits.widen(a) - b - c)),
+    "v_subbrev_co_u32": ("u32 mask < u32 u32 mask", lambda a, b, c: _with_carry(bits.widen(b) - a - c)),
+    "v_mul_lo_u16": ("u16 < u16 u16", operator.mul),
+    "v_mad_legacy_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c),
+    "v_mul_lo_u32": (_U2, operator.mul),
+    "v_mul_hi_u32": (_U2, bits.multiply_high),
+    "v_mul_hi_i32": ("i32 < i32 i32", bits.multiply_high),
+    "v_mad_u32_u16": ("u32 < u16 u16 u32", lambda a, b, c: a * b + c),
+    "v_mad_i32_i16": ("i32 < i16 i16 i32", lambda a, b, c: a * b + c),
+    "v_mad_u64_u32": ("u64 mask < u32 u32 u64", _multiply_add_64),
+    "v_mad_i64_i32": ("i64 mask < i32 i32 i64", _multiply_add_64),
+    # Floats
+    "v_fma_f32": (_F3, floats.fused),
+    "v_fmamk_f32": (_F3, floats.fused),
+    "v_fmaak_f32": (_F3, floats.fused),
+    "v_max3_f32": (_F3, lambda a, b, c: np.fmax(np.fmax(a, b), c)),
+    "v_min3_f32": (_F3, lambda a, b, c: np.fmin(np.fmin(a, b), c)),
+    "v_trunc_f32": (_F1, np.trunc),
+    "v_floor_f32": (_F1, np.floor),
+    "v_ceil_f32": (_F1, np.ceil),
+    "v_rndne_f32": (_F1, np.rint),
+    "v_ldexp_f32": ("f32 < f32 i32", np.ldexp),
+    "v_rcp_f32": (_F1, _in_float64(np.reciprocal)),
+    "v_rcp_iflag_f32": (_F1, _in_float64(np.reciprocal)),
+    "v_sqrt_f32": (_F1, _in_float64(np.sqrt)),
+    "v_exp_f32": (_F1, _in_float64(np.exp2)),
+    "v_log_f32": (_F1, _in_float64(np.log2)),
+    "v_cmp_class_f32": ("mask < u32 u32", _in_class),
+    # Conversions; the types do most of the work.
+    "v_cvt_f32_f16": ("f32 < f16", lambda a: a),
+    "v_cvt_f16_f32": ("f16 < f32", lambda a: a),
+    "v_cvt_f32_u32": ("f32 < u32", lambda a: a),
+    "v_cvt_f32_i32": ("f32 < i32", lambda a: a),
+    "v_cvt_f32_ubyte0": ("f32 < u32", lambda a: a & 0xFF),
+    "v_cvt_u32_f32": ("u32 < f32", _to_integer(np.uint32)),
+    "v_cvt_i32_f32": ("i32 < f32", _to_integer(np.int32)),
+}
+for _type in ("u16", "u32", "f16", "f32"):
+    TABLE[f"v_add_{_type}"] = (f"{_type} < {_type} {_type}", operator.add)
+    TABLE[f"v_sub_{_type}"] = (f"{_type} < {_type} {_type}", operator.sub)
+    TABLE[f"v_subrev_{_type}"] = (f"{_type} < {_type} {_type}", lambda a, b: b - a)
+for _type in ("u16", "i16", "u32", "i32", "f16", "f32"):
+    TABLE[f"v_min_{_type}"] = (f"{_type} < {_type} {_type}", np.fmin)
+    TABLE[f"v_max_{_type}"] = (f"{_type} < {_type} {_type}", np.fmax)
+for _sign in "ui":
+    _two, _three = f"{_sign}32 < {_sign}32 {_sign}32", f"{_sign}32 < {_sign}32 {_sign}32 {_sign}32"
+    TABLE |= {
+        f"v_mul_{_sign}32_{_sign}24": (_two, lambda a, b: _low24(a) * _low24(b)),
+        f"v_mul_hi_{_sign}32_{_sign}24": (_two, lambda a, b: bits.multiply_high(_low24(a), _low24(b))),
+        f"v_mad_{_sign}32_{_sign}24": (_three, lambda a, b, c: _low24(a) * _low24(b) + c),
+        f"v_min3_{_sign}32": (_three, lambda a, b, c: np.minimum(np.minimum(a, b), c)),
+        f"v_max3_{_sign}32": (_three, lambda a, b, c: np.maximum(np.maximum(a, b), c)),
+        f"v_med3_{_sign}32": (_three, _median),
+    }
+for _type in ("u16", "i16", "u32", "i32", "u64", "i64"):
+    for _name, _function in {**bits.COMPARISONS, "ne": operator.ne}.items():
+        TABLE[f"v_cmp_{_name}_{_type}"] = (f"mask < {_type} {_type}", _function)
+
+
+def _negation(comparison: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda a, b: ~comparison(a, b)
+
+
+_ORDERED = {**bits.COMPARISONS, "lg": lambda a, b: (a < b) | (a > b), "o": lambda a, b: (a == a) & (b == b)}
+for _type in ("f16", "f32"):
+    TABLE[f"v_mul_{_type}"] = (f"{_type} < {_type} {_type}", operator.mul)
+    for _name, _function in _ORDERED.items():
+        TABLE[f"v_cmp_{_name}_{_type}"] = (f"mask < {_type} {_type}", _function)
+        _opposite = "u" if _name == "o" else f"n{_name}"
+        TABLE[f"v_cmp_{_opposite}_{_type}"] = (f"mask < {_type} {_type}", _negation(_function))
+
+# These take their destination as their last source.
+ACCUMULATING: dict[str, Operation] = {"v_fmac_f32": (_F3, floats.fused)}
+
+# These write one half of their destination and keep the other. `op_sel` chooses the halves.
+HALF_WRITING: dict[str, Operation] = {
+    "v_fma_f16": ("f16 < f16 f16 f16", floats.fused),
+    "v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c),
+}
+
+CDNA3: dict[str, Operation] = {
+    "v_mov_b64": ("u64 < u64", lambda a: a),
+    "v_lshl_add_u64": ("u64 < u64 u32 u64", lambda a, count, c: (a << (count & 7)) + c),
+}
+CDNA4: dict[str, Operation] = {
+    "v_cvt_pk_f16_f32": ("u32 < f32 f32", lambda a, b: floats.to_f16(a) | floats.to_f16(b) << 16),
+    "v_cvt_pk_bf16_f32": ("u32 < f32 f32", lambda a, b: floats.to_bf16(a) | floats.to_bf16(b) << 16),
+    "v_cvt_f32_bf16": ("f32 < u16", floats.from_bf16),
+    "v_maximum3_f32": (_F3, lambda a, b, c: np.maximum(np.maximum(a, b), c)),
+    "v_minimum3_f32": (_F3, lambda a, b, c: np.minimum(np.minimum(a, b), c)),
+}

@@ -1,0 +1,53 @@
+"""Races that show in a launch's stores to global memory."""
+
+import numpy as np
+
+from gemmcheck.emulator.faults import Fault
+from gemmcheck.emulator.trace import Trace
+
+
+def check_stores(trace: Trace) -> None:
+    """Two workgroups must not store different values to one place, since either may come last."""
+    stores = [store for store in trace.stores if store.addresses.size]
+    if not stores:
+        return
+    alignment = 8
+    for store in stores:
+        alignment |= int(np.bitwise_or.reduce(store.addresses)) | store.data.shape[1]
+    unit = alignment & -alignment
+    units = [store.data.shape[1] // unit for store in stores]
+    places = np.concatenate(
+        [
+            (each.addresses[:, None] + unit * np.arange(n)).ravel()
+            for each, n in zip(stores, units, strict=True)
+        ]
+    )
+    if np.diff(np.sort(places)).all():
+        return
+    order = np.argsort(places, kind="stable")
+    values = np.concatenate([store.data.view(f"u{unit}").ravel() for store in stores])[order]
+    groups = np.concatenate([each.workgroups.repeat(n) for each, n in zip(stores, units, strict=True)])[order]
+    clashes = (np.diff(places[order]) == 0) & (groups[1:] != groups[:-1]) & (values[1:] != values[:-1])
+    if clashes.any():
+        at = int(clashes.argmax())
+        ends = np.cumsum([store.addresses.size * n for store, n in zip(stores, units, strict=True)])
+        first, second = (
+            stores[i].instruction for i in np.searchsorted(ends, order[at : at + 2], side="right")
+        )
+        message = (
+            f"{trace.name(first)} of workgroup {groups[at]} and {trace.name(second)} of workgroup "
+            f"{groups[at + 1]} store different values to one element"
+        )
+        trace.report(Fault("race", message, {"rule": "stores"}))
+
+
+def check_unwritten_lds(trace: Trace, with_other_lds: Trace, read: int) -> None:
+    """Both traces are of one launch, started with different bytes in LDS."""
+    for store, other in zip(trace.stores, with_other_lds.stores, strict=False):
+        if not (np.array_equal(store.addresses, other.addresses) and np.array_equal(store.data, other.data)):
+            message = (
+                f"{trace.name(read)} reads LDS that nothing wrote, "
+                f"and it reaches the output through {trace.name(store.instruction)}"
+            )
+            trace.report(Fault("race", message, {"rule": "unwritten-lds"}))
+            return

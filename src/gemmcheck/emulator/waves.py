@@ -1,0 +1,131 @@
+"""The registers of many waves that execute in lockstep.
+
+A register is an immutable array that broadcasts to (workgroup, wave, lane), so a value that is the same
+along an axis is stored and computed once. Waves that are elsewhere in the program are masked out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
+
+if TYPE_CHECKING:
+    from gemmcheck.emulator.spaces import GlobalSpace, LocalSpace, PrivateSpace
+
+Array = NDArray[Any]
+
+# One numbering for all registers; the scalar ones keep their hardware numbers.
+VCC, M0, EXEC, VGPR0, AGPR0, REGISTERS = 106, 124, 126, 128, 384, 640
+LANES = np.arange(WAVE_SIZE, dtype=np.uint32).reshape(1, 1, -1)
+_ALL_LANES = 2**WAVE_SIZE - 1
+
+
+def uniform(value: Any, dtype: Any = np.uint32) -> Array:
+    return np.full((1, 1, 1), value, dtype)
+
+
+_UNWRITTEN = uniform(0x7FFF7FFF)  # a NaN in every float format
+
+
+class Waves:
+    globals: GlobalSpace
+    lds: LocalSpace
+    scratch: PrivateSpace
+
+    def __init__(self, architecture: Architecture, groups: int, waves: int, flushes_f32: bool) -> None:
+        self.architecture = architecture
+        self.shape = (groups, waves, WAVE_SIZE)
+        self.flushes_f32 = flushes_f32
+        self.registers: list[Array] = [_UNWRITTEN] * REGISTERS
+        self.active: Array | None = None  # the waves that execute now; None for all
+        self.lanes: Array | None = None  # their enabled lanes; None for all
+        self.accumulators: dict[int, tuple[Array, list[Array]]] = {}  # MFMA results, still in one piece
+        self._pairs: list[Array | None] = [None] * (VGPR0 // 2)  # aligned SGPR pairs, as 64 bits
+        self._scc: Callable[[], Array] = lambda: uniform(False, bool)
+        self.set_scalar_pair(EXEC, uniform(_ALL_LANES, np.uint64))
+
+    def activate(self, active: Array | None) -> None:
+        if active is not None or self.active is not None:
+            self.active = active
+            self._update_lanes()
+
+    def set_vector(self, register: int, value: Array) -> None:
+        if self.lanes is not None:
+            value = np.where(self.lanes, value, self.registers[register])
+        self.registers[register] = value
+
+    def set_regardless_of_exec(self, register: int, value: Array) -> None:
+        if self.active is not None:
+            value = np.where(self.active, value, self.registers[register])
+        self.registers[register] = value
+
+    def set_scalar(self, register: int, value: Array) -> None:
+        self.set_regardless_of_exec(register, value)
+        self._pairs[register >> 1] = None
+        if register >= EXEC:
+            self._update_lanes()
+
+    def scalar_pair(self, register: int) -> Array:
+        pair = self._pairs[register >> 1]
+        if pair is None:
+            pair = self._pairs[register >> 1] = join(*self.registers[register : register + 2])
+        return pair
+
+    def set_scalar_pair(self, register: int, value: Array) -> None:
+        if self.active is not None:
+            value = np.where(self.active, value, self.scalar_pair(register))
+        self._pairs[register >> 1] = value
+        halves = value.view(np.uint32)
+        self.registers[register : register + 2] = halves[..., :1], halves[..., 1:]
+        if register == EXEC:
+            self._update_lanes()
+
+    @property
+    def scc(self) -> Array:
+        return self._scc()
+
+    def set_scc(self, compute: Callable[[], Array]) -> None:
+        """Most conditions are never read, so they are computed on demand."""
+        if self.active is None:
+            self._scc = compute
+        else:
+            value = np.where(self.active, compute(), self._scc())
+            self._scc = lambda: value
+
+    def _update_lanes(self) -> None:
+        mask = self.scalar_pair(EXEC)
+        lanes = None if (mask == _ALL_LANES).all() else unpack_lanes(mask)
+        if self.active is not None:
+            lanes = self.active if lanes is None else lanes & self.active
+        self.lanes = lanes
+
+
+def join(low: Array, high: Array) -> Array:
+    return low | high.astype(np.uint64) << np.uint64(32)
+
+
+def unpack_lanes(mask: Array) -> Array:
+    return np.unpackbits(mask.view(np.uint8), axis=-1, bitorder="little").view(bool)
+
+
+def pack_lanes(lanes: Array) -> Array:
+    lanes = every_lane(lanes)
+    return np.packbits(lanes.reshape(-1), bitorder="little").view(np.uint64).reshape(*lanes.shape[:2], 1)
+
+
+def every_lane(value: Array) -> Array:
+    """The value with its lane axis spelled out."""
+    return value if value.shape[2] == WAVE_SIZE else value.repeat(WAVE_SIZE, axis=2)
+
+
+def stack(values: list[Array], shape: tuple[int, ...] = (1, 1, WAVE_SIZE)) -> Array:
+    """Registers side by side on a new last axis, spelled out to at least `shape`."""
+    stacked = np.empty((*map(max, shape, *(value.shape for value in values)), len(values)), np.uint32)
+    for index, value in enumerate(values):
+        stacked[..., index] = value
+    return stacked

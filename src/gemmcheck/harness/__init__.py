@@ -1,0 +1,9 @@
+"""The pytest side of the suites: the `gemm` fixture, tiers and requirements, and the run's summary."""
+
+pytest_plugins = [
+    "gemmcheck.harness.run",
+    "gemmcheck.harness.selection",
+    "gemmcheck.harness.fixture",
+    "gemmcheck.harness.ledger",
+    "gemmcheck.harness.summary",
+]

@@ -1,0 +1,113 @@
+"""Runs a Hypothesis strategy of cases, and shrinks a failure in bounded time."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import hypothesis
+from hypothesis.strategies import SearchStrategy
+
+from gemmcheck.backends.triton import Triton
+from gemmcheck.candidate import Candidate
+from gemmcheck.checker import Request
+from gemmcheck.harness.run import Run
+from gemmcheck.results import CandidateResult, ProblemResult
+from gemmcheck.triton_config import TritonConfig
+
+SHRINK_SECONDS = 60
+
+
+class _Falsified(Exception):
+    pass
+
+
+class Search:
+    def __init__(self, run: Run, complaint: Callable[[ProblemResult], str]) -> None:
+        """`complaint` is empty for an acceptable result. Known issues are acceptable, so they hide nothing."""
+        self._run, self._complaint = run, complaint
+
+    def explore(self, cases: SearchStrategy[Request], examples: int) -> list[ProblemResult]:
+        """The results up to the first failure, which comes last and shrunk."""
+        drawn: list[Request] = []
+        # Drawing first lets the checks overlap. The first draw is the simplest case, the same in every run.
+        self._drive(cases, drawn.append, examples + 1, shrink=False)
+        waiting = list(dict.fromkeys(drawn[1:] or drawn))
+        results = []
+        for index, case in enumerate(waiting):
+            self._run.start_early(waiting[index : index + self._run.checker.pool.size // 2 + 2])
+            results.append(self._run.result(case))
+            if self._complaint(results[-1]):
+                self._run.abandon(waiting)
+                results[-1] = self._shrunk(cases, examples, case, results[-1])
+                break
+        return results
+
+    def _shrunk(
+        self, cases: SearchStrategy[Request], examples: int, first: Request, failure: ProblemResult
+    ) -> ProblemResult:
+        """Replays the draws up to the failing one, then tries simpler cases on the failing candidate alone."""
+        culprit = next((each for each in failure.candidates if self._fails(failure, each)), None)
+        failures = {first: failure}
+        smallest = [first]
+        deadline = time.monotonic() + SHRINK_SECONDS
+        shrinking = False
+
+        def test(case: Request) -> None:
+            nonlocal shrinking
+            if shrinking and case not in failures and time.monotonic() < deadline:
+                result = self._run.result(_narrowed(case, culprit))
+                if _kinds(result) & _kinds(failure) and self._complaint(result):
+                    failures[case] = result
+            if case in failures:
+                shrinking, smallest[0] = True, case
+                raise _Falsified
+
+        with suppress(_Falsified):
+            self._drive(cases, test, examples + 1, shrink=True)
+        return failures[smallest[0]]
+
+    def _fails(self, result: ProblemResult, candidate: CandidateResult) -> bool:
+        alone = dataclasses.replace(result, candidates=[candidate], own_findings=[])
+        return candidate.status != "rejected" and bool(self._complaint(alone))
+
+    def _drive(
+        self, cases: SearchStrategy[Request], test: Callable[[Request], None], examples: int, *, shrink: bool
+    ) -> None:
+        @hypothesis.seed(self._run.seed)
+        @hypothesis.settings(
+            max_examples=examples,
+            phases=[hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink],
+            deadline=None,
+            database=None,
+            derandomize=False,
+            report_multiple_bugs=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        @hypothesis.given(cases)
+        def holds(case: Request) -> None:
+            test(case)
+
+        holds()
+
+
+def _kinds(result: ProblemResult) -> set[str]:
+    """Shrinking keeps to the same sort of trouble."""
+    return {finding.kind for finding in result.findings} | {
+        each.status for each in result.having("unchecked")
+    }
+
+
+def _narrowed(case: Request, culprit: CandidateResult | None) -> Request:
+    if culprit is None:
+        return dataclasses.replace(case, max_candidates=1)
+    if isinstance(case.backend, Triton) and culprit.config:
+        alone = (TritonConfig.from_mapping(culprit.config),)
+        return dataclasses.replace(
+            case, backend=dataclasses.replace(case.backend, configs=alone, as_list=False), select=None
+        )
+
+    def same_name(candidates: list[Candidate]) -> Sequence[Candidate]:
+        return [candidate for candidate in candidates if candidate.name == culprit.name]
+
+    return dataclasses.replace(case, select=same_name)

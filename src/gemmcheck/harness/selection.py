@@ -1,0 +1,71 @@
+"""Which tests run: tiers and needs. A test whose `case` parameter is a `Request` starts ahead of its turn."""
+
+import itertools
+from collections.abc import Iterator
+
+import pytest
+
+from gemmcheck.checker import Request
+from gemmcheck.harness.run import RUN, TIERS, Run
+
+_MARKERS = (
+    "tier(name): runs from this tier up; smoke by default",
+    "needs(*what): skipped without gpu, rocm, mi, emulator, tf32 or ck",
+    "known_issue(id): reproduces this entry of known_issues.toml, which is reported if it does not",
+)
+_FOLLOWING = pytest.StashKey[pytest.Item | None]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    included = TIERS[: TIERS.index(config.stash[RUN].tier) + 1]
+    config.hook.pytest_deselected(items=[item for item in items if _tier(item) not in included])
+    items[:] = [item for item in items if _tier(item) in included]
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    for item, following in itertools.pairwise([*session.items, None]):
+        assert item is not None
+        item.stash[_FOLLOWING] = following
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> None:
+    if hasattr(item.config, "workerinput"):  # an xdist worker learns its tests one at a time
+        item.stash[_FOLLOWING] = nextitem
+        if nextitem:
+            nextitem.stash[_FOLLOWING] = None
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    run = item.config.stash[RUN]
+    if reason := _unmet_need(item, run):
+        pytest.skip(reason)
+    if _case(item):
+        upcoming = itertools.islice(_onward(item), run.checker.pool.size // 2 + 2)
+        run.start_early(case for each in upcoming if (case := _case(each)) and not _unmet_need(each, run))
+
+
+def _onward(item: pytest.Item | None) -> Iterator[pytest.Item]:
+    while item:
+        yield item
+        item = item.stash[_FOLLOWING]
+
+
+def _tier(item: pytest.Item) -> str:
+    marker = item.get_closest_marker("tier")
+    return TIERS[TIERS.index(marker.args[0]) if marker else 0]
+
+
+def _unmet_need(item: pytest.Item, run: Run) -> str | None:
+    needs = [need for marker in item.iter_markers("needs") for need in marker.args]
+    return next(filter(None, map(run.lacks, needs)), None)
+
+
+def _case(item: pytest.Item) -> Request | None:
+    case = item.callspec.params.get("case") if hasattr(item, "callspec") else None
+    return case if isinstance(case, Request) else None

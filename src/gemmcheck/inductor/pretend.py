@@ -1,0 +1,75 @@
+"""Make this process look like a ROCm machine with one MI GPU, as far as lowering and compiling can tell."""
+
+import ctypes
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from gemmcheck.amdgpu.architectures import MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
+
+_HIP_VERSION = "7.1.25424"
+
+
+def be_rocm(architecture: Architecture) -> None:
+    """Must precede the first import of Inductor, whose heuristics register by `torch.version.hip`."""
+    if "torch._inductor.config" in sys.modules:
+        raise RuntimeError("Inductor was imported before the process was set up for ROCm")
+    torch.version.hip = torch.version.hip or _HIP_VERSION
+    torch.version.cuda = None
+    _describe_device(architecture)
+    _install_device_guard()
+    _install_triton_driver(architecture)
+
+    from torch._inductor.runtime import triton_helpers
+    from torch._subclasses import fake_tensor
+
+    triton_helpers.set_driver_to_gpu = lambda: None
+    fake_tensor.init_gpu_context = lambda device: None
+
+
+def _describe_device(architecture: Architecture) -> None:
+    major, minor = architecture.capability
+    properties = SimpleNamespace(
+        name=f"AMD Instinct {architecture.product}",
+        gcnArchName=f"{architecture.name}:sramecc+:xnack-",
+        major=major,
+        minor=minor,
+        multi_processor_count=architecture.compute_units,
+        total_memory=architecture.memory_bytes,
+        warp_size=WAVE_SIZE,
+        regs_per_multiprocessor=65536,
+        max_threads_per_multi_processor=2048,
+        max_threads_per_block=MAX_WORKGROUP_SIZE,
+        shared_memory_per_block=architecture.lds_bytes,
+        shared_memory_per_multiprocessor=architecture.lds_bytes,
+        L2_cache_size=4 << 20,
+    )
+    torch.cuda.get_device_properties = lambda device=None: properties
+    torch.cuda.get_device_capability = lambda device=None: architecture.capability
+    torch.cuda.get_device_name = lambda device=None: properties.name
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.device_count = lambda: 1
+
+
+def _install_device_guard() -> None:
+    """Views of fake `cuda` tensors need a C++ device guard that works without a GPU: lend them the CPU's."""
+    library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
+    guards = (ctypes.c_void_p * 2).in_dll(library, "_ZN3c104impl26device_guard_impl_registryE")
+    guards[1] = guards[1] or guards[0]
+
+
+def _install_triton_driver(architecture: Architecture) -> None:
+    from triton.backends.compiler import GPUTarget
+    from triton.runtime import driver
+
+    class Driver:
+        def get_current_target(self) -> Any:
+            return GPUTarget("hip", architecture.name, WAVE_SIZE)
+
+        def get_current_device(self) -> int:
+            return 0
+
+    driver.set_active(Driver())

@@ -1,0 +1,33 @@
+"""The private parts of torch and Triton that gemmcheck relies on."""
+
+import pkgutil
+
+from gemmcheck.errors import CannotCheck
+
+_NAMES = (
+    "torch._inductor.codecache:PyCodeCache.load",
+    "torch._inductor.config:max_autotune_gemm_backends",
+    "torch._inductor.config:max_autotune_gemm_search_space",
+    "torch._inductor.debug:DebugContext",
+    "torch._inductor.decomposition:select_decomp_table",
+    "torch._inductor.graph:GraphLowering.run",
+    "torch._inductor.runtime.triton_compat:triton_key",
+    "torch._inductor.runtime.triton_heuristics:CachingAutotuner._precompile_config",
+    "torch._inductor.select_algorithm:AlgorithmSelectorCache",
+    "torch._inductor.select_algorithm:ExternKernelCaller",
+    "torch._inductor.select_algorithm:TritonTemplateCaller",
+    "triton.compiler:CompiledKernel",
+    "triton.runtime.cache:get_cache_manager",
+)
+
+
+def check() -> None:
+    """Names what is missing, so that an unknown torch reads neither as a fault of its own nor as a pass."""
+    missing = []
+    for name in _NAMES:
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError) as error:
+            missing.append(f"{name.replace(':', '.')} ({error})")
+    if missing:
+        raise CannotCheck(f"this torch or Triton is not recognised; it lacks {'; '.join(missing)}")

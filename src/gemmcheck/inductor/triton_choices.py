@@ -1,0 +1,117 @@
+"""The Triton template choices that Inductor offers, with its own config list or a given one."""
+
+import dataclasses
+import importlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
+
+from gemmcheck.errors import CannotCheck
+from gemmcheck.inductor import lowering
+from gemmcheck.problem import Problem
+from gemmcheck.triton_config import KEYS, TritonConfig
+
+_HEURISTICS_MODULES = ("heuristics.template.triton", "template_heuristics.triton")
+
+
+@dataclasses.dataclass(frozen=True)
+class TemplateChoice:
+    template: str
+    source: str
+    config: dict[str, int]
+    operands: tuple[str, ...]
+    extra_arguments: tuple[Any, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    templates: list[TemplateChoice]
+    composite: bool  # whether some choices are subgraphs, or need more than one launch
+
+
+def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
+    """None if Inductor does not autotune the problem."""
+
+    def describe(offered: list[Any]) -> Choices:
+        generated = [choice for choice in offered if not isinstance(choice, ExternKernelCaller)]
+        templates = [_describe(choice) for choice in generated if _stands_alone(choice, problem)]
+        return Choices(templates, composite=len(templates) < len(generated))
+
+    return lowering.choices(problem, settings, describe)
+
+
+def config_of(choice: Any) -> dict[str, int]:
+    """The config of a `TritonTemplateCaller`."""
+    values = dict(re.findall(r"(\w+)=(-?\d+)", choice.description))
+    return {key: int(values[key]) for key in KEYS if key in values}
+
+
+def _stands_alone(choice: Any, problem: Problem) -> bool:
+    return (
+        isinstance(choice, TritonTemplateCaller)
+        and choice.workspace_arg is None
+        and all(node.get_name() in problem.operands for node in choice.input_nodes)
+    )
+
+
+def _describe(choice: Any) -> TemplateChoice:
+    request = choice.bmreq
+    return TemplateChoice(
+        template=request.kernel_name,
+        source=Path(request.module_path).read_text(),
+        config=config_of(choice),
+        operands=tuple(dict.fromkeys(node.get_name() for node in choice.input_nodes)),
+        extra_arguments=tuple(map(int, request.extra_args)),
+    )
+
+
+def heuristics_module() -> Any:
+    for name in _HEURISTICS_MODULES:
+        try:
+            return importlib.import_module(f"torch._inductor.{name}")
+        except ModuleNotFoundError:
+            continue
+    raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
+
+
+@contextmanager
+def exact_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
+    """Offer these configs as they are: not clamped to the problem, filtered or rewritten."""
+    amd = bool(torch.version.hip)
+
+    def replace(_original: Any, heuristic: Any, *_args: Any, **_kwargs: Any) -> list[Any]:
+        return [heuristic.triton_config(**config.to_dict(amd=amd)) for config in configs]
+
+    with _preprocessing(replace):
+        yield
+
+
+@contextmanager
+def listed_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
+    """Offer what Inductor would make of these configs if they were its list."""
+    module = heuristics_module()
+    entry = module.ROCmGemmConfig if torch.version.hip else module.GemmConfig
+
+    def replace(original: Any, heuristic: Any, *args: Any, **kwargs: Any) -> Any:
+        values = [config.to_dict(amd=bool(torch.version.hip)) for config in configs]
+        entries = [entry(**{key.lower(): value for key, value in each.items()}) for each in values]
+        return original(heuristic, *args, **{**kwargs, "configs": entries})
+
+    with _preprocessing(replace):
+        yield
+
+
+@contextmanager
+def _preprocessing(replace: Callable[..., Any]) -> Iterator[None]:
+    base = heuristics_module().BaseConfigHeuristic
+    original = base.preprocess_mm_configs
+    with patch.object(
+        base, "preprocess_mm_configs", lambda *args, **named: replace(original, *args, **named)
+    ):
+        yield

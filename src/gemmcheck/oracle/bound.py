@@ -1,0 +1,99 @@
+"""The interval that each output element must lie in. docs/oracle.md derives it."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import torch
+
+from gemmcheck.oracle.formats import F32, STORAGE_FORMATS, TF32
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.tensors import TORCH_DTYPES
+
+_ULP = 2 * F32.roundoff  # matrix units truncate instead of rounding
+_EPILOGUE_ROUNDINGS = 4  # alpha or beta to f32, the multiplication, the addition, and one to spare for f64
+
+
+@dataclass(frozen=True)
+class Expected:
+    """`low` and `high` are in the output's format. All three are NaN where NaN is due."""
+
+    reference: torch.Tensor
+    low: torch.Tensor
+    high: torch.Tensor
+
+    def wrong(self, output: torch.Tensor) -> torch.Tensor:
+        return ~((self.low <= output) & (output <= self.high) | self.low.isnan() & output.isnan())
+
+
+def expect(
+    inputs: Inputs,
+    a: torch.Tensor,
+    b: torch.Tensor,
+    bias: torch.Tensor | None,
+    *,
+    flushes_subnormals: bool = False,
+    golden: torch.Tensor | None = None,
+) -> Expected:
+    """For any block of the output, from the float64 rows of A and columns of B that it depends on."""
+    problem, arithmetic = inputs.problem, inputs.arithmetic
+    form, alpha = STORAGE_FORMATS[problem.dtype], abs(problem.alpha)
+    if bias is None or problem.beta == 0:
+        bias = a.new_zeros(())
+    product = a @ b
+    reference = problem.alpha * product + problem.beta * bias
+    a, b, bias = (each.abs().nan_to_num(0, 0) for each in (a, b, bias))
+    product_scale = a @ b
+    scale = alpha * product_scale + abs(problem.beta) * bias
+
+    product_quantum, result_quantum = _quanta(inputs)
+    exact_sum = product_scale < product_quantum / _ULP
+    products = 0 if exact_sum.all() else ((a != 0).double() @ (b != 0).double()) * ~exact_sum
+    tolerance = _growth(2 * products + _EPILOGUE_ROUNDINGS, _ULP) * scale
+    tolerance += alpha * arithmetic.product_error * ~exact_sum * product_scale
+    if inputs.trial is Trial.WIDE_REALS:
+        tolerance += alpha * _growth(2, 2 * TF32.roundoff) * product_scale
+    exact = exact_sum & (scale < result_quantum / _ULP)
+
+    if arithmetic.splits > 1:
+        roundings = arithmetic.splits + arithmetic.rounds_product
+        tolerance += (
+            _growth(roundings, form.roundoff) * (scale + tolerance) + roundings * form.smallest_subnormal
+        )
+        exact &= (scale <= result_quantum / form.roundoff) & (
+            product_scale <= product_quantum / form.roundoff
+        )
+    elif arithmetic.rounds_product:
+        tolerance += form.roundoff * (alpha * product.abs() + tolerance) + alpha * form.smallest_subnormal
+        exact &= product.abs() <= product_quantum / form.roundoff
+    tolerance = torch.where(exact | ~reference.isfinite(), 0, tolerance)
+    if flushes_subnormals and form is not F32 and inputs.trial is Trial.SUBNORMAL:
+        tolerance += alpha * product_scale
+
+    dtype = TORCH_DTYPES[problem.dtype]
+    if golden is not None:  # it is rounded already, so an interval around it has to allow for that
+        reference, tolerance = golden, torch.where(exact, 0, tolerance + form.roundoff * golden.abs())
+    return Expected(reference, (reference - tolerance).to(dtype), (reference + tolerance).to(dtype))
+
+
+def _growth(count: torch.Tensor | int, error: float) -> torch.Tensor | float:
+    """The relative error after `count` steps that each add `error`."""
+    return (1 + error) ** count - 1
+
+
+def _quanta(inputs: Inputs) -> tuple[float, float]:
+    """Powers of two that divide every product, and every term of the result. Zero where there are none."""
+    a, b, bias = (inputs.quantum(operand) for operand in ("a", "b", "bias"))
+    if a is None or b is None or bias is None:
+        return 0.0, 0.0
+    problem = inputs.problem
+    terms = [a * b * _lowest_bit(problem.alpha)]
+    if problem.bias is not None and problem.beta and bias:
+        terms.append(bias * _lowest_bit(problem.beta))
+    return a * b, min(terms)
+
+
+def _lowest_bit(value: float) -> float:
+    ratio = Fraction(value)
+    return (ratio.numerator & -ratio.numerator) / ratio.denominator if value else math.inf

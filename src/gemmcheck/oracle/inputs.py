@@ -1,0 +1,110 @@
+"""The inputs of each trial. A value depends on its place in storage alone, so any part can be made on demand."""
+
+import math
+import zlib
+from dataclasses import dataclass
+
+import torch
+
+from gemmcheck.candidate import Arithmetic
+from gemmcheck.oracle import golden
+from gemmcheck.oracle.formats import STORAGE_FORMATS, TF32
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Problem
+
+# Real inputs are thinned to about this many products in each sum, which keeps the bound tight at any K.
+REAL_PRODUCTS = 32
+# Where partial results are rounded to 16 bits, integers are thinned until that rounding is exact.
+_SMALL_PRODUCTS = 24
+
+
+@dataclass(frozen=True)
+class Inputs:
+    problem: Problem
+    trial: Trial
+    arithmetic: Arithmetic = Arithmetic()
+
+    def values(self, operand: str, index: torch.Tensor) -> torch.Tensor:
+        """The float64 values at these storage indices, counted from the operand's first element."""
+        if self.trial is Trial.GOLDEN:
+            return index.new_tensor(golden.numerators(self.problem, operand)).double()[index] / golden.SCALE
+        noise = _noise(index, f"{self.problem} {operand}")
+        sign = 1.0 - 2.0 * (noise & 1).double()
+        if self.trial in (Trial.REALS, Trial.WIDE_REALS):
+            return sign * self._real_magnitudes(noise) * self._kept(operand, noise, REAL_PRODUCTS)
+        if self._stays_small:
+            return sign * self._kept(operand, noise, _SMALL_PRODUCTS) * self._scale(operand)
+        magnitudes = (1 + (noise >> 1) % 3).double() * self._scale(operand)
+        return magnitudes if self.trial is Trial.OVERFLOW else sign * magnitudes
+
+    def plant(self, operand: str, storage: torch.Tensor, index: torch.Tensor) -> None:
+        """Put in the values that belong at certain rows and columns. `index` has the operand's shape."""
+        if self.trial is Trial.NON_FINITE and index.numel():
+            # The first and the last element, where clamped and masked indices land, and two between.
+            places = index.flatten()[[0, index.numel() // 3, 2 * index.numel() // 3, -1]]
+            for place, value in zip(places, _NON_FINITE[operand], strict=True):
+                storage[place] = value
+        elif self.trial is Trial.OVERFLOW and operand == "a":
+            storage[index[..., 1::2, :]] *= 2
+        elif self.trial is Trial.OVERFLOW and operand == "b" and self._columns_are_apart:
+            storage[
+                index[..., 1::2]
+            ] *= -1  # each sum keeps one sign, so it overflows in any order or in none
+
+    def quantum(self, operand: str) -> float | None:
+        """A power of two that divides all of the operand's finite values, if they are that regular."""
+        if self.trial in (Trial.REALS, Trial.WIDE_REALS):
+            return None
+        return 1 / golden.SCALE if self.trial is Trial.GOLDEN else self._scale(operand)
+
+    @property
+    def _stays_small(self) -> bool:
+        rounds_early = self.arithmetic.splits > 1 or self.arithmetic.rounds_product
+        return rounds_early and self.trial is not Trial.OVERFLOW
+
+    @property
+    def _columns_are_apart(self) -> bool:
+        layout = self.problem.operands["b"]
+        return layout.extent >= math.prod(layout.shape)
+
+    def _scale(self, operand: str) -> float:
+        form = STORAGE_FORMATS[self.problem.dtype]
+        if self.trial is Trial.IGNORED_BIAS and operand == "bias":
+            return math.nan
+        if self.trial is Trial.SUBNORMAL:
+            tiny, large = form.smallest_normal / 4, 2.0 ** (form.max_exponent - 3)
+            return {"a": tiny, "b": large, "bias": tiny * large}[operand]
+        if self.trial is Trial.OVERFLOW:
+            # The average sum, 4K, lands in the top binade. No sum may overflow that alpha would bring back.
+            alpha = abs(self.problem.alpha)
+            growth = 4 * max(self.problem.k, 1) * (alpha if alpha >= 1 else 8)
+            exponent = form.max_exponent + 1 - math.ceil(math.log2(growth))
+            return {"a": 2.0 ** (exponent // 2), "b": 2.0 ** (exponent - exponent // 2), "bias": 0.0}[operand]
+        return 1.0
+
+    def _real_magnitudes(self, noise: torch.Tensor) -> torch.Tensor:
+        """From 0.5 up to 2."""
+        narrowed = self.problem.dtype == "tf32" and self.trial is Trial.REALS
+        fraction_bits = (TF32 if narrowed else STORAGE_FORMATS[self.problem.dtype]).precision - 1
+        significand = 1 + (noise >> 2 & (1 << fraction_bits) - 1).double() / 2**fraction_bits
+        return significand / (1 + (noise >> 1 & 1))
+
+    def _kept(self, operand: str, noise: torch.Tensor, products: int) -> torch.Tensor | float:
+        if operand != "a" or self.problem.k <= products or self.problem.operands["a"].strides[-1] == 0:
+            return 1.0
+        return (noise >> 25) % self.problem.k < products
+
+
+_NON_FINITE = {
+    "a": (math.inf, -math.inf, math.inf, math.nan),
+    "b": (math.nan, math.inf, -math.inf, math.inf),
+    "bias": (-math.inf, math.nan, math.inf, math.inf),
+}
+
+
+def _noise(index: torch.Tensor, salt: str) -> torch.Tensor:
+    """56 well-mixed bits for each index. Multiplication wraps."""
+    mixed = (index + (zlib.crc32(salt.encode()) << 24)) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ mixed >> 32) * 0x4CF5AD432745937F
+    mixed = (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D
+    return mixed >> 8 & (1 << 56) - 1

@@ -1,0 +1,115 @@
+"""Describes wrong elements: how many, the worst, and where in the output and in the tile they lie."""
+
+import itertools
+import math
+
+import torch
+
+from gemmcheck.candidate import Tile
+from gemmcheck.oracle.bound import Expected
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.results import Finding
+
+UNWRITTEN = 0x7FA5  # repeated, a NaN in every format, and one that no arithmetic produces
+_PICTURE_SIZE = 32
+_MOST_RANGES = 6
+
+
+def unwritten(output: torch.Tensor) -> torch.Tensor:
+    if output.element_size() == 2:
+        return output.view(torch.int16) == UNWRITTEN
+    return output.view(torch.int32) == UNWRITTEN * 0x10001
+
+
+class Mismatch:
+    """Gathers the wrong elements of an output that is compared block by block."""
+
+    def __init__(self, inputs: Inputs, tile: Tile | None) -> None:
+        self._inputs, self._tile = inputs, tile
+        self._compared = self._wrong = self._unwritten = self._nan = 0
+        self._worst = (-1.0, "")
+        self._rows: set[int] = set()
+        self._columns: set[int] = set()
+        problem = inputs.problem
+        self._cell = (math.ceil(problem.m / _PICTURE_SIZE), math.ceil(problem.n / _PICTURE_SIZE))
+        self._cells = torch.zeros(_PICTURE_SIZE, _PICTURE_SIZE)
+
+    def compare(self, output: torch.Tensor, expected: Expected, origin: tuple[int, int, int]) -> None:
+        """`output` is a (batch, row, column) block whose first element is at `origin`."""
+        never_stored = unwritten(output)
+        wrong = expected.wrong(output) | never_stored
+        self._compared += wrong.numel()
+        if not wrong.any():
+            return
+        self._wrong += int(wrong.sum())
+        self._unwritten += int(never_stored.sum())
+        self._nan += int((wrong & output.isnan()).sum())
+        distance = (
+            (output.double() - expected.reference).abs().nan_to_num(math.inf, math.inf).where(wrong, -1)
+        )
+        at = tuple(map(int, torch.unravel_index(distance.argmax(), distance.shape)))
+        position = [start + offset for start, offset in zip(origin, at, strict=True)]
+        self._worst = max(self._worst, (float(distance[at]), self._element(position, output, expected, at)))
+        counts = wrong.sum(dim=0).float().cpu()
+        rows, columns = (
+            torch.arange(size) + start for size, start in zip(counts.shape, origin[1:], strict=True)
+        )
+        self._rows.update(rows[counts.any(dim=1)].tolist())
+        self._columns.update(columns[counts.any(dim=0)].tolist())
+        cells = (rows[:, None] // self._cell[0], columns // self._cell[1])
+        self._cells.index_put_(cells, counts, accumulate=True)
+
+    def finding(self) -> Finding | None:
+        if not self._wrong:
+            return None
+        symptom = (
+            "unwritten" if self._unwritten == self._wrong else "nan" if self._nan == self._wrong else "value"
+        )
+        what = {"unwritten": "were never written", "nan": "are NaN", "value": "are wrong"}[symptom]
+        trial = self._inputs.trial.value
+        message = f"{self._wrong} of {self._compared} elements {what} ({trial} trial); {self._worst[1]}; {self._where()}"
+        facts = {"trial": trial, "symptom": symptom, "everywhere": self._wrong == self._compared}
+        return Finding("wrong-result", message, facts=facts, picture=self._picture())
+
+    def _element(
+        self, position: list[int], output: torch.Tensor, expected: Expected, at: tuple[int, ...]
+    ) -> str:
+        low, high = float(expected.low[at]), float(expected.high[at])
+        required = f"{low:.9g} to {high:.9g}" if low < high else f"{low:.9g}"
+        index = position[1:] if self._inputs.problem.batch is None else position
+        return f"the worst, out{index}, is {float(output[at]):.9g} where {required} is required"
+
+    def _where(self) -> str:
+        text = f"they lie in rows {_ranges(self._rows)} and columns {_ranges(self._columns)}"
+        if tile := self._tile:
+            rows, columns = (
+                {row % tile.m for row in self._rows},
+                {column % tile.n for column in self._columns},
+            )
+            text += (
+                f", that is rows {_ranges(rows)} and columns {_ranges(columns)} of the {tile.m}x{tile.n} tile"
+            )
+        return text
+
+    def _picture(self) -> list[str]:
+        problem = self._inputs.problem
+        heights, widths = (
+            (torch.arange(size) // cell).bincount()
+            for size, cell in zip((problem.m, problem.n), self._cell, strict=True)
+        )
+        share = self._cells[: len(heights), : len(widths)] / (
+            heights[:, None] * widths * (problem.batch or 1)
+        )
+        return ["".join(map(str, row)) for row in (9 * share).ceil().clamp(max=9).int().tolist()]
+
+
+def _ranges(numbers: set[int]) -> str:
+    runs = [
+        [number for _, number in run] for _, run in itertools.groupby(enumerate(sorted(numbers)), _run_key)
+    ]
+    texts = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
+    return ",".join(texts if len(texts) <= _MOST_RANGES else [*texts[: _MOST_RANGES - 1], "...", texts[-1]])
+
+
+def _run_key(item: tuple[int, int]) -> int:
+    return item[1] - item[0]

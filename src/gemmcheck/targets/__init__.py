@@ -1,0 +1,1 @@
+"""A real GPU and the emulator, behind one interface."""

@@ -1,0 +1,25 @@
+"""The interface that a GPU and the emulator share. Devices live in worker processes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from gemmcheck.candidate import Candidate, Kernel
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.results import Finding
+from gemmcheck.target import Target
+
+
+@dataclass
+class Outcome:
+    findings: list[Finding]
+    share: float = 1.0
+    instructions: dict[str, int] = field(default_factory=dict)
+
+
+class Device(ABC):
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @abstractmethod
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+        """Run one trial and judge it. Checks that no input can affect are made in the `first` only."""

@@ -1,0 +1,107 @@
+"""Runs kernels on a real GPU, between guard regions."""
+
+import fcntl
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from gemmcheck import cache
+from gemmcheck.candidate import Candidate, Kernel
+from gemmcheck.errors import CannotCheck
+from gemmcheck.oracle.case import Case
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.results import Finding
+from gemmcheck.targets.device import Device, Outcome
+from gemmcheck.tensors import view
+from gemmcheck.workers import serve
+
+_GUARD_BYTES = 1 << 20
+_GUARD_BYTE = 0xFF  # repeated, a NaN in every format, so a stray read that is used spoils the result
+_SHARED_BYTES = 64 << 20  # a larger problem takes the GPU, and its memory, for itself
+
+
+class Gpu(Device):
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+        inputs = Inputs(candidate.problem, trial, candidate.arithmetic)
+        large = candidate.problem.bytes > _SHARED_BYTES
+        architecture = self.target.architecture
+        flushes = architecture is not None and architecture.flushes_16_bit_subnormals
+        with self.reserved(alone=large):
+            try:
+                case = (_case.__wrapped__ if large else _case)(inputs, flushes)
+                output, findings = self.execute(case, kernel)
+                verdict = case.judge(output, candidate.tile)
+            except torch.cuda.OutOfMemoryError:
+                raise CannotCheck(
+                    "the GPU has too little free memory for the problem and its reference"
+                ) from None
+            except RuntimeError as error:
+                serve.retire()  # a fault poisons the whole context
+                return Outcome(
+                    [Finding("crash", str(error).strip().splitlines()[0], facts={"symptom": "gpu"})]
+                )
+            finally:
+                if large:
+                    case = output = None  # type: ignore[assignment]
+                    torch.cuda.empty_cache()
+        return Outcome(findings + ([verdict] if verdict else []))
+
+    @staticmethod
+    def execute(case: Case, kernel: Kernel) -> tuple[torch.Tensor, list[Finding]]:
+        """The flat output, and what the kernel wrote outside it."""
+        layouts = {**case.problem.operands, "out": case.problem.out}
+        guarded = {
+            name: _Guarded(each) for name, each in {**case.storages, "out": case.poisoned_output()}.items()
+        }
+        kernel.launch({name: view(guarded[name].storage, layout) for name, layout in layouts.items()})
+        torch.cuda.synchronize()
+        findings = []
+        for name, each in guarded.items():
+            if (offset := each.first_change(case.storages.get(name))) is not None:
+                offset -= layouts[name].offset * each.storage.itemsize
+                message = f"byte {offset} of {name} changed, which is not part of the output"
+                findings.append(Finding("out-of-bounds", message, facts={"access": "write", "operand": name}))
+        return guarded["out"].storage, findings
+
+    @contextmanager
+    def reserved(self, *, alone: bool) -> Iterator[None]:
+        """Share the GPU with other workers and runs, or wait until it is free of them, as timing must."""
+        folder = cache.folder() / "locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        device = torch.cuda.get_device_properties(0).uuid
+        with (folder / f"{device}.queue").open("a") as queue, (folder / f"{device}.use").open("a") as use:
+            # Waiting inside the queue's lock keeps a stream of sharers from starving one who wants it alone.
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(use, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+            fcntl.flock(queue, fcntl.LOCK_UN)
+            yield
+
+
+class _Guarded:
+    """A copy of a storage with a guard region on each side."""
+
+    def __init__(self, content: torch.Tensor) -> None:
+        size = content.numel() * content.itemsize
+        self._bytes = content.new_full((size + 2 * _GUARD_BYTES,), _GUARD_BYTE, dtype=torch.uint8)
+        self.storage = self._bytes[_GUARD_BYTES:-_GUARD_BYTES].view(content.dtype).copy_(content)
+
+    def first_change(self, content: torch.Tensor | None) -> int | None:
+        """The offset of the first byte that differs, in the guards and, if it is given, from `content`."""
+        before, after = (
+            part != _GUARD_BYTE for part in (self._bytes[:_GUARD_BYTES], self._bytes[-_GUARD_BYTES:])
+        )
+        inside = (
+            before[:0] if content is None else self.storage.view(torch.uint8) != content.view(torch.uint8)
+        )
+        if not (before.any() | inside.any() | after.any()):
+            return None
+        parts = ((before, -_GUARD_BYTES), (inside, 0), (after, len(self._bytes) - 2 * _GUARD_BYTES))
+        return next(start + int(part.byte().argmax()) for part, start in parts if part.any())
+
+
+@functools.lru_cache(maxsize=4)
+def _case(inputs: Inputs, flushes_subnormals: bool) -> Case:
+    return Case(inputs, "cuda", flushes_subnormals=flushes_subnormals)

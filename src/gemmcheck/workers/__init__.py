@@ -1,0 +1,1 @@
+"""Worker processes. They hold the state that Inductor needs changed, and they contain crashes and hangs."""

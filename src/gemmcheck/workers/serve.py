@@ -1,0 +1,45 @@
+"""The worker's side: run the functions that arrive, one at a time."""
+
+import subprocess
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+_connection: Connection | None = None
+_retiring = False
+
+# Standard input closes when the parent ends, however it ends. A separate process watches for that,
+# since a compiler that hangs would keep any thread of this one from running.
+_WATCHDOG = 'read _; rm -rf "$PWD"; kill -9 0'
+
+
+def announce(stage: str) -> None:
+    """Tell the parent what is being done, in case this process dies of it."""
+    if _connection is not None:
+        _connection.send(("stage", stage, False))
+
+
+def retire() -> None:
+    """Have this process replaced after the current job, since its state can no longer be trusted."""
+    global _retiring
+    _retiring = True
+
+
+def main() -> None:
+    global _connection
+    subprocess.Popen(["sh", "-c", _WATCHDOG])
+    _connection = Connection(int(sys.argv[1]))
+    while True:
+        try:
+            function, arguments = _connection.recv()
+            _connection.send(("result", function(*arguments), _retiring))
+        except EOFError:
+            return
+        except Exception as error:
+            _connection.send(("error", (_portable(error), traceback.format_exc()), _retiring))
+
+
+def _portable(error: Exception) -> Exception:
+    """Other libraries' exceptions may not unpickle, or would import torch into the parent."""
+    own = type(error).__module__.partition(".")[0] in ("builtins", "gemmcheck")
+    return error if own else RuntimeError(f"{type(error).__name__}: {error}")
