@@ -6,4 +6,5 @@ pytest_plugins = [
     "gemmcheck.harness.fixture",
     "gemmcheck.harness.ledger",
     "gemmcheck.harness.summary",
+    "gemmcheck.harness.report",
 ]
