@@ -1,0 +1,98 @@
+"""How much longer a kernel takes than another, with an interval, and the verdict that this supports.
+
+Samples are times in rounds: those with one index were taken within milliseconds of each other, so
+their ratio is free of drift. The interval for the median ratio comes from order statistics and
+assumes no distribution. It is then widened by the error that more rounds would not remove.
+"""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Verdict = Literal["slower", "faster", "same", "inconclusive"]
+Samples = Sequence[float]
+
+RUN_RISK = 0.01  # that chance puts any interval of a run off the truth; the cases share it
+_MOST_MEASUREMENTS = 3
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    systematic: float  # what separates identical kernels in every round, and so the smallest effect
+    tolerance: float  # `same` rules out a change of this size
+
+
+REPLAY = Method("replay", systematic=0.003, tolerance=0.015)
+REFERENCE = Method("reference", systematic=0.02, tolerance=0.05)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """New time over old. With too few rounds the interval runs from 0 to infinity."""
+
+    ratio: float
+    low: float
+    high: float
+    verdict: Verdict
+    method: str
+
+    def __str__(self) -> str:
+        return f"{self.ratio - 1:+.2%} ({self.low - 1:+.2%} to {self.high - 1:+.2%})"
+
+
+def paired(new: Samples, old: Samples, *, cases: int = 1) -> Estimate:
+    """For two kernels that were timed in the same rounds. `cases` is how many verdicts the run gives."""
+    return _estimate(*_median(new, old, RUN_RISK / cases), REPLAY)
+
+
+def referenced(new: tuple[Samples, Samples], old: tuple[Samples, Samples], *, cases: int = 1) -> Estimate:
+    """For two kernels that were timed apart. Each side is its samples and those of one reference kernel."""
+    new_median, new_below, new_above = _median(*new, RUN_RISK / cases)
+    old_median, old_below, old_above = _median(*old, RUN_RISK / cases)
+    below, above = math.hypot(new_below, old_above), math.hypot(new_above, old_below)
+    return _estimate(new_median - old_median, below, above, REFERENCE)
+
+
+def settled(first: Estimate, again: Callable[[], Estimate]) -> Estimate:
+    """Measures a suspect or an unclear case again. `slower` stands only when it has been seen twice."""
+    seen = [first]
+    while seen[-1].verdict not in ("same", "faster"):
+        if sum(each.verdict == "slower" for each in seen) == 2:
+            break
+        if len(seen) == _MOST_MEASUREMENTS:
+            return replace(seen[-1], verdict="inconclusive")
+        seen.append(again())
+    return seen[-1]
+
+
+def _median(times: Samples, others: Samples, risk: float) -> tuple[float, float, float]:
+    """The median log ratio, and how far its interval reaches below and above."""
+    logs = sorted(math.log(time / other) for time, other in zip(times, others, strict=True))
+    median, outside = statistics.median(logs), _outside(len(logs), risk)
+    if outside < 0:
+        return median, math.inf, math.inf
+    return median, median - logs[outside], logs[-1 - outside] - median
+
+
+def _outside(count: int, risk: float) -> int:
+    """How many samples may lie beyond each end of the interval: the sign test's critical value."""
+    outside, ways = -1, 1
+    while ways / 2**count <= risk / 2:
+        outside += 1
+        ways += math.comb(count, outside + 1)
+    return outside
+
+
+def _estimate(median: float, below: float, above: float, method: Method) -> Estimate:
+    low, high = math.exp(median - below - method.systematic), math.exp(median + above + method.systematic)
+    verdict: Verdict = "inconclusive"
+    if low > 1:
+        verdict = "slower"
+    elif high < 1:
+        verdict = "faster"
+    elif 1 - method.tolerance < low and high < 1 + method.tolerance:
+        verdict = "same"
+    return Estimate(math.exp(median), low, high, verdict, method.name)

@@ -1,0 +1,101 @@
+"""The timing loop: each round replays every kernel's graph of launches once, in a new order.
+
+The host queues rounds ahead of the device, so the events around a replay enclose no launch latency.
+"""
+
+import math
+import random
+import statistics
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from gemmcheck.candidate import Kernel
+from gemmcheck.errors import CannotCheck
+from gemmcheck.problem import Problem
+from gemmcheck.tensors import TORCH_DTYPES, view
+from gemmcheck.timing.timer import Plan
+from gemmcheck.workers import serve
+
+_SAMPLE_MICROSECONDS = 400  # long beside an event's resolution and the host's work, short beside drift
+_MOST_LAUNCHES = 128
+# Where operands and graphs lie in memory shifts a kernel's time, so the rounds take turns on several.
+_PLACEMENTS = 4
+_PLACEMENT_BYTES = 4 << 30
+_QUEUED_ROUNDS = 200
+
+Graphs = Sequence[torch.cuda.CUDAGraph]
+
+
+def run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
+    """Microseconds per launch, by kernel and round."""
+    try:
+        with torch.cuda.stream(_STREAM):
+            return _run(problem, kernels, plan)
+    except RuntimeError as error:
+        serve.retire()  # a fault or a broken capture poisons the context
+        raise CannotCheck(f"while timing {problem}: {str(error).strip().splitlines()[0]}") from None
+    finally:
+        if problem.bytes * _PLACEMENTS > _PLACEMENT_BYTES:
+            torch.cuda.empty_cache()
+
+
+_STREAM = torch.cuda.Stream()  # the default stream cannot be captured
+
+
+def _run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
+    copies = min(max(_PLACEMENT_BYTES // problem.bytes, 1), _PLACEMENTS)
+    placements = [_operands(problem) for _ in range(copies)]
+    for kernel in kernels:  # loads the code and the libraries' workspaces, which a capture must not
+        kernel.launch(placements[0])
+    rough = [min(times) for times in _replay([_capture(kernels, placements[0], 1)], 1, 3)]
+    # All kernels get one count, so that the cost of starting a graph weighs alike on them.
+    launches = min(math.ceil(_SAMPLE_MICROSECONDS / statistics.median(rough)), _MOST_LAUNCHES)
+    graphs = [_capture(kernels, tensors, launches) for tensors in placements]
+    round_seconds = sum(map(min, _replay(graphs, 1, copies))) / 1e6
+    count = max(plan.rounds, math.ceil(plan.seconds / round_seconds))
+    warm_up = math.ceil(plan.warm_up_seconds / round_seconds)
+    samples: list[list[float]] = [[] for _ in kernels]
+    while left := count - len(samples[0]):
+        for kept, times in zip(samples, _replay(graphs, warm_up, min(left, _QUEUED_ROUNDS)), strict=True):
+            kept += [round(time / launches, 4) for time in times]
+        warm_up = 1
+    return samples
+
+
+def _operands(problem: Problem) -> dict[str, torch.Tensor]:
+    """Dense random values, the same in every run: a GPU multiplies zeros faster."""
+    generator = torch.Generator("cuda").manual_seed(0)
+    form = {"dtype": TORCH_DTYPES[problem.dtype], "device": "cuda", "generator": generator}
+    layouts = {**problem.operands, "out": problem.out}
+    return {
+        name: view(torch.randn(each.offset + each.extent, **form), each) for name, each in layouts.items()
+    }
+
+
+def _capture(kernels: Sequence[Kernel], tensors: Mapping[str, torch.Tensor], launches: int) -> Graphs:
+    graphs = [torch.cuda.CUDAGraph() for _ in kernels]
+    for graph, kernel in zip(graphs, kernels, strict=True):
+        graph.capture_begin(capture_error_mode="relaxed")
+        try:
+            for _ in range(launches):
+                kernel.launch(tensors)
+        finally:
+            graph.capture_end()
+    return graphs
+
+
+def _replay(placements: Sequence[Graphs], warm_up: int, count: int) -> list[list[float]]:
+    """Microseconds per graph, by kernel and round."""
+    kernels = range(len(placements[0]))
+    spans: list[list[tuple[torch.cuda.Event, torch.cuda.Event]]] = [[] for _ in kernels]
+    for number in range(-warm_up, count):
+        graphs = placements[number % len(placements)]
+        for index in random.SystemRandom().sample(kernels, len(kernels)):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            start.record()
+            graphs[index].replay()
+            end.record()
+            spans[index].append((start, end))
+    torch.cuda.synchronize()
+    return [[start.elapsed_time(end) * 1000 for start, end in each[warm_up:]] for each in spans]

@@ -1,0 +1,65 @@
+"""Times several candidates against each other on a GPU. This module loads without torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gemmcheck.candidate import Candidate
+from gemmcheck.checker import Checker, Request
+from gemmcheck.errors import CannotCheck
+from gemmcheck.problem import Problem
+from gemmcheck.results import CandidateResult, ProblemResult
+from gemmcheck.targets import current
+from gemmcheck.workers import serve
+from gemmcheck.workers.process import WorkerLost
+
+ROUNDS = 60
+_TIME_LIMIT = 3600  # most of which may go into waiting for the GPU
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: int = ROUNDS
+    seconds: float = 0.0  # further rounds are added until they fill this much device time
+    warm_up_seconds: float = 0.03
+    fresh: bool = False  # in another process than the last job, as a second measurement should be
+
+
+def passing(
+    checker: Checker, request: Request
+) -> tuple[ProblemResult, list[tuple[Candidate, CandidateResult]]]:
+    """Checks the request, and also gives the candidates that passed. Only those may be timed."""
+    selected: list[Candidate] = []
+
+    def keep(offered: list[Candidate]) -> list[Candidate]:
+        selected.extend(request.select(offered) if request.select else offered)
+        return selected
+
+    result = checker.check(replace(request, select=keep))
+    pairs = zip(selected, result.candidates, strict=False)
+    return result, [(candidate, checked) for candidate, checked in pairs if checked.status == "passed"]
+
+
+def measure(
+    checker: Checker, problem: Problem, candidates: Sequence[Candidate], plan: Plan | None = None
+) -> list[list[float]]:
+    """For each candidate, its microseconds on the device in each round. Nothing else uses the GPU meanwhile."""
+    plan = plan or Plan()
+    if checker.target.emulated:
+        raise CannotCheck(f"timings need a GPU, and the target is {checker.target}")
+    try:
+        if plan.fresh:
+            checker.pool.submit(serve.retire).result()
+        return checker.pool.submit(_measure, problem, candidates, plan, time_limit=_TIME_LIMIT).result()
+    except WorkerLost as loss:
+        raise CannotCheck(f"while timing {problem}, {loss}") from None
+
+
+def _measure(problem: Problem, candidates: Sequence[Candidate], plan: Plan) -> list[list[float]]:
+    from gemmcheck.targets.gpu import Gpu
+    from gemmcheck.timing import rounds
+
+    gpu = current.device()
+    assert isinstance(gpu, Gpu)
+    kernels = [candidate.build(gpu.target) for candidate in candidates]
+    with gpu.reserved(alone=True):
+        return rounds.run(problem, kernels, plan)
