@@ -19,11 +19,11 @@ def tunableop(line: int, m: int) -> str:
 
 def hipblaslt_bench(line: int, m: int) -> str:
     return (
-        f"[rank{line % 8}]: {line / 1000:.3f} hipblaslt-bench --api_method c -m 4096 -n {m} -k 1024 --lda 1024 "
-        "--ldb 1024 --ldc 4096 --ldd 4096  --stride_a 0 --stride_b 0 --stride_c 0 --stride_d 0  "
+        f"[rank{line % 8}]: {line / 1000:.3f} hipblaslt-bench --api_method c -m 4096 -n {m} -k 1024 "
+        "--lda 1024 --ldb 1024 --ldc 4096 --ldd 4096  --stride_a 0 --stride_b 0 --stride_c 0 --stride_d 0  "
         "--alpha 1.000000 --beta 0.000000 --transA T --transB N --batch_count 1 --scaleA 0 --scaleB 0 "
         "--a_type bf16_r --b_type bf16_r --c_type bf16_r --d_type bf16_r --scale_type f32_r "
-        f"--bias_type f32_r --compute_type f32_r --algo_method index --solution_index {m} --activation_type none"
+        f"--bias_type f32_r --compute_type f32_r --algo_method index --solution_index {m}"
     )
 
 
@@ -70,9 +70,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lines", type=int, nargs="*", default=[100_000, 1_000_000])
     sizes = parser.parse_args().lines
-    print(
-        f"{DISTINCT} distinct problems in each log\n{'format':16}{'lines':>10}{'file MB':>9}{'s':>7}{'peak MB':>9}"
-    )
+    print(f"{DISTINCT} distinct problems in each log")
+    print(f"{'format':16}{'lines':>10}{'file MB':>9}{'s':>7}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log"
         for write in (tunableop, hipblaslt_bench, rocblas_profile, autotune, table, mixed):

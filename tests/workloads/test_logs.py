@@ -53,8 +53,8 @@ def lines(*texts):
             "mm-f32-30x70x50-a1:30",
         ),
         (
-            "- { rocblas_function: \"rocblas_hgemm_strided_batched\", transA: 'N', transB: 'N', M: 70, N: 30, "
-            "K: 50, lda: 70, stride_a: 0, ldb: 50, stride_b: 1500, stride_c: 2100, batch_count: 4 }",
+            "- { rocblas_function: \"rocblas_hgemm_strided_batched\", transA: 'N', transB: 'N', M: 70, "
+            "N: 30, K: 50, lda: 70, stride_a: 0, ldb: 50, stride_b: 1500, stride_c: 2100, batch_count: 4 }",
             "bmm-f16-4x30x70x50-b0:70:1",
         ),
         (lines(*BLOCK), "addmm-f32-30x70x50-b1:50-bias70"),
@@ -72,12 +72,12 @@ def test_a_record_becomes_the_torch_call_that_made_it(listed, line, problem):
     [
         ("GemmTunableOp_double_NN,nn_7_3_5_ld_7_5_7", "mm-f64-3x7x5", "f64"),
         (
-            "GemmTunableOp_c10::complex<float>_TN,cn_7_3_5_ld_5_5_7,BLAS_PARAMS: - { alpha: (1.0000, 0.0000) }",
+            "GemmTunableOp_c10::complex<float>_TN,cn_7_3_5_ld_5_5_7,BLAS_PARAMS: - { alpha: (1.0, 0.0) }",
             "mm-complex64-3x7x5",
             "complex64",
         ),
         (
-            "ScaledGemmTunableOp_Float8_e4m3fnuz_Float8_e5m2fnuz_Half_TN,tn_32_3_16_ld_16_16_32_rw_0_bias_Half",
+            "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_32_3_16_ld_16_16_32_rw_0_bias_Half",
             "addmm-fp8-3x32x16",
             "fp8",
         ),

@@ -52,7 +52,8 @@ def tunableop(problem):
     kind = {"mm": "Gemm", "addmm": "GemmAndBias", "bmm": "GemmStridedBatched"}[problem.op]
     layout = "{transA}{transB}".format(**blas(problem))
     sizes = "{M}_{N}_{K}" + "_B_{batch_count}" * bool(problem.batch) + "_ld_{lda}_{ldb}_{ldc}"
-    return f"{kind}TunableOp_{KEY_TYPES[problem.dtype]}_{layout},{layout.lower()}_{sizes.format(**blas(problem))}"
+    signature = f"{kind}TunableOp_{KEY_TYPES[problem.dtype]}_{layout}"
+    return f"{signature},{layout.lower()}_{sizes.format(**blas(problem))}"
 
 
 def bench(problem):

@@ -55,11 +55,4 @@ def _print_table(workload: workloads.Workload) -> None:
     print(f"{'calls':>9}  problem")
     for entry in workload.entries:
         print(f"{entry.calls:>9}  {entry}" + (f"  ({entry.reason})" if entry.reason else ""))
-    for line, reason in workload.skipped:
-        print(f"skipped line {line}: {reason}")
-    for note in workload.notes:
-        print(f"note: {note}")
-    checkable = sum(entry.problem is not None for entry in workload.entries)
-    print(
-        f"problems: {len(workload.entries)}, checkable: {checkable}, lines skipped: {len(workload.skipped)}"
-    )
+    print("\n".join(workload.remarks()))

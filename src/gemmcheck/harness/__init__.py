@@ -6,5 +6,8 @@ pytest_plugins = [
     "gemmcheck.harness.fixture",
     "gemmcheck.harness.ledger",
     "gemmcheck.harness.summary",
+    "gemmcheck.harness.workload",
+    "gemmcheck.harness.budget",
+    "gemmcheck.harness.distribution",
     "gemmcheck.harness.report",
 ]

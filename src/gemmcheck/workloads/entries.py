@@ -62,6 +62,15 @@ class Workload:
         """The problems that can be checked, in the file's order, and how often each was called."""
         return {entry.problem: entry.calls for entry in self.entries if entry.problem}
 
+    def remarks(self, most_lines: int | None = None) -> list[str]:
+        """What a reader of the results should know: lines that were skipped, notes, and the counts."""
+        checkable = sum(entry.problem is not None for entry in self.entries)
+        return [
+            *(f"skipped line {line}: {reason}" for line, reason in self.skipped[:most_lines]),
+            *(f"note: {note}" for note in self.notes),
+            f"problems: {len(self.entries)}, checkable: {checkable}, lines skipped: {len(self.skipped)}",
+        ]
+
 
 Reading = tuple[Entry, list[str]]  # a record's GEMM, and notes on how it was read
 
