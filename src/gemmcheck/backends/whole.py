@@ -1,0 +1,219 @@
+"""All that `torch.compile` generates: graph passes, the wrapper and every kernel that it launches."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gemmcheck.backends import ck
+from gemmcheck.backends.aten import blas_arithmetic
+from gemmcheck.backends.ck import Ck
+from gemmcheck.backends.triton import Triton, templates_are_due
+from gemmcheck.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected, Tile
+from gemmcheck.ck import instances
+from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
+from gemmcheck.target import Target
+from gemmcheck.triton_config import AMD_OPTIONS, TritonConfig, format_config
+from gemmcheck.whole.function import PLAIN, Function
+
+if TYPE_CHECKING:
+    from gemmcheck.inductor.whole_choices import Choice
+    from gemmcheck.inductor.whole_compile import Program
+    from gemmcheck.oracle.inputs import Inputs
+
+_UNFORCED = Function(mode="unforced")
+_ON_THE_CPU = (
+    "ATen's product inside a subgraph choice runs on the CPU; only the generated kernels are emulated"
+)
+
+
+def around(inner: Backend, words: str) -> Backend:
+    """The backend of `gemmcheck check --whole` and `--function WORDS`."""
+    function = Function.parse(words)
+    if function.mode == "unforced":
+        if inner != Triton():
+            raise BadInput("function mode=unforced leaves the choice to autotuning, so nothing can narrow it")
+        return Compiled(function)
+    if not isinstance(inner, Triton | Ck):
+        raise BadInput(f"--whole and --function are for triton and ck, not {inner.name}")
+    return Whole(inner, function)
+
+
+@dataclass(frozen=True)
+class Whole(Backend):
+    """One candidate for each of the inner backend's choices, which is forced in it."""
+
+    inner: Triton | Ck = Triton()
+    function: Function = PLAIN
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    def arguments(self) -> list[str]:
+        return self.inner.arguments() + self.function.arguments()
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        self.function.check(problem)
+        if self.function.mode == "aot" and target.emulated:
+            raise CannotCheck("AOTInductor builds a C++ wrapper around the GPU's runtime, so it needs a GPU")
+        findings, with_aten = [], True
+        try:
+            program = self.compiled(problem, target, None, with_aten=True)
+        except (CannotCheck, OSError):
+            raise
+        except Exception as error:
+            # Without ATen's choices the others may still be within reach.
+            with_aten, program = False, self.compiled(problem, target, None, with_aten=False)
+            findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
+        choices = program.offered
+        if isinstance(self.inner, Triton) and self.inner.configs is not None and not self.inner.as_list:
+            choices = [choice for choice in choices if choice.config]
+        candidates = [self._candidate(problem, target, choice, with_aten) for choice in choices]
+        if not program.offered and self._choices_are_due(problem):
+            findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))
+        elif program.wrapper and isinstance(self.inner, Triton) and (program.kernels or not target.emulated):
+            candidates.append(self._candidate(problem, target, None, with_aten))
+        return Offer(list(candidates), findings)
+
+    def compiled(
+        self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
+    ) -> Program:
+        from gemmcheck.inductor.whole_compile import Program
+
+        inner, program = self.inner, Program(problem, self.function, target)
+        if isinstance(inner, Triton) and choice and choice.config:
+            inner = dataclasses.replace(
+                inner, configs=(TritonConfig(**choice.config),), as_list=False, sample=None
+            )
+            if inner.forward_options:
+                program.forwarded = {key: value for key, value in choice.config.items() if key in AMD_OPTIONS}
+        elif isinstance(inner, Ck) and choice and choice.ck:
+            inner = dataclasses.replace(inner, instance=choice.ck.instance.name)
+        backends = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        with inner.applied() if isinstance(inner, Triton) else inner.applied(target) as settings:
+            program.compile(settings | backends, choice.name if choice else None)
+        return program
+
+    def _choices_are_due(self, problem: Problem) -> bool:
+        if isinstance(self.inner, Ck):
+            return (self.inner.instance, self.inner.split_k) == ("*", None) and instances.are_due(problem)
+        return templates_are_due(problem)
+
+    def _candidate(self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool) -> Forced:
+        alone = ck.candidate_of(problem, choice.ck) if choice and choice.ck else None
+        if alone:
+            fields = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
+        else:
+            fields = self._triton_fields(problem, target, choice)
+        candidate = Forced(
+            **fields, function=self.function, whole=self, choice=choice, alone=alone, with_aten=with_aten
+        )
+        # Where a graph pass has taken the bias out of the GEMM, the product is a tensor of its own.
+        apart = problem.bias is not None and choice is not None and choice.op in ("mm", "bmm")
+        return dataclasses.replace(
+            candidate,
+            arguments=(*candidate.arguments, *self.function.arguments()),
+            facts={**candidate.facts, **self.function.facts, "bias_apart": apart},
+            arithmetic=dataclasses.replace(candidate.arithmetic, rounds_product=apart),
+        )
+
+    def _triton_fields(self, problem: Problem, target: Target, choice: Choice | None) -> dict[str, Any]:
+        name = choice.name if choice else "no-template"
+        fields: dict[str, Any] = {"name": name, "backend": self.name, "problem": problem}
+        fields["arguments"] = (*self.inner.arguments(), "--candidate", name)
+        if choice and choice.config:
+            config = fields["config"] = choice.config
+            fields["arguments"] = ("--config", format_config(config), *fields["arguments"])
+            fields["facts"] = {"template": choice.template}
+            fields["tile"] = Tile(config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_K"])
+        elif choice:
+            fields["arithmetic"] = blas_arithmetic(problem, target)
+            fields["toolchain"] = _ON_THE_CPU if target.emulated else None
+        return fields
+
+
+def remaining(backend: Triton, problem: Problem, target: Target) -> Offer:
+    """The choices that are more than one launch on the operands, or the kernels that replace the GEMM."""
+    candidates = Whole(backend, Function(views="passed")).offer(problem, target).candidates
+    return Offer(
+        [
+            each
+            for each in candidates
+            if not (isinstance(each, Forced) and each.choice and each.choice.stands_alone)
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Compiled(Backend):
+    """The ordinary `torch.compile(mode="max-autotune")`, whatever wins in it. It needs a GPU."""
+
+    function: Function = _UNFORCED
+
+    @property
+    def name(self) -> str:
+        return "triton"
+
+    def arguments(self) -> list[str]:
+        return self.function.arguments()
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        self.function.check(problem)
+        # Anything that follows an addmm may make a graph pass take its bias out.
+        apart = problem.bias is not None and bool(set(self.function.fused) - {"negate"})
+        candidate = _Unforced(
+            name="max-autotune",
+            backend="compiled",
+            problem=problem,
+            facts=self.function.facts,
+            arithmetic=dataclasses.replace(blas_arithmetic(problem, target), rounds_product=apart),
+            function=self.function,
+        )
+        return Offer([candidate])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FunctionCandidate(Candidate):
+    function: Function
+
+    def inputs(self, trial: Trial) -> Inputs:
+        from gemmcheck.whole.inputs import FunctionInputs
+
+        return FunctionInputs(self.problem, trial, self.arithmetic, self.function)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forced(_FunctionCandidate):
+    whole: Whole
+    choice: Choice | None  # None where Inductor does not autotune the function
+    alone: (
+        Candidate | None
+    )  # a CK instance by itself, which autotuning would ask whether it supports the sizes
+    with_aten: bool
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.whole.kernel import ForcedKernel
+
+        instance = self.alone.build(target) if self.alone else None
+        try:
+            program = self.whole.compiled(self.problem, target, self.choice, with_aten=self.with_aten)
+        except (CannotCheck, CompileError, Rejected, OSError):
+            raise
+        except Exception as error:
+            raise CompileError(f"torch.compile raised {error!r}") from error
+        if (program.forced is None) != (self.choice is None) or program.offered:
+            raise CannotCheck("Inductor did not offer the same choices a second time")
+        return ForcedKernel(program, instance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Unforced(_FunctionCandidate):
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.whole.kernel import UnforcedKernel
+
+        return UnforcedKernel(self.problem, self.function)

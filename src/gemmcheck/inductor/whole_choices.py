@@ -1,0 +1,65 @@
+"""The choices that Inductor offers while it compiles a whole function, under names that stay the same."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch._inductor.codegen.rocm.rocm_kernel import ROCmTemplateCaller
+from torch._inductor.codegen.subgraph import SubgraphChoiceCaller
+from torch._inductor.select_algorithm import TritonTemplateCaller
+from torch._inductor.virtualized import V
+
+from gemmcheck.backends.ck import toolchain_for
+from gemmcheck.inductor import ck_choices
+from gemmcheck.inductor.triton_choices import config_of
+from gemmcheck.target import Target
+from gemmcheck.triton_config import AMD_OPTIONS, config_label
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    op: str  # as it reaches autotuning, after the graph passes
+    marks: tuple[str, ...] = ()  # what the source of its kernel must contain; a subgraph has no such kernel
+    template: str | None = None
+    config: dict[str, int] = field(default_factory=dict)
+    stands_alone: bool = False  # one launch on the operands as they are
+    ck: ck_choices.Choice | None = None
+
+
+def describe(op: str, caller: Any, target: Target) -> Choice | None:
+    """None for ATen's."""
+    if isinstance(caller, TritonTemplateCaller):
+        return _template(op, caller)
+    if isinstance(caller, SubgraphChoiceCaller):
+        return Choice(re.sub(r"_\d+$", "", caller.name), op)  # the number counts this process's subgraphs
+    if isinstance(caller, ROCmTemplateCaller):
+        instance, splits = ck_choices.identify(caller)
+        request = caller.bmreq
+        ck = ck_choices.Choice(
+            instance,
+            splits,
+            ck_choices.recipe(request.source_code, toolchain_for(target), target.name),
+            ("a", "b", "bias")[: len({node.get_name() for node in caller.input_nodes})],
+            tuple(map(int, request.extra_args)),
+        )
+        return Choice(f"{instance.name}-{splits}", op, (caller.info_kwargs["op"].name(),), ck=ck)
+    return None
+
+
+def _template(op: str, caller: Any) -> Choice:
+    config, template = config_of(caller), caller.bmreq.kernel_name
+    marks = [
+        f"{key}={value}," if key.startswith("num_") else f"{key} : tl.constexpr = {value}\n"
+        for key, value in config.items()
+        if key not in AMD_OPTIONS
+    ]
+    direct = all(node.get_name() in V.graph.graph_inputs for node in caller.input_nodes)
+    return Choice(
+        f"{template}-{config_label(config)}",
+        op,
+        tuple(marks),
+        template,
+        config,
+        stands_alone=direct and caller.workspace_arg is None,
+    )
