@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import torch
 
     from gemmcheck.emulator.machine import Machine
+    from gemmcheck.oracle.inputs import Inputs
+    from gemmcheck.oracle.trials import Trial
     from gemmcheck.target import Target
 
 
@@ -84,6 +86,11 @@ class Candidate(ABC):
     @abstractmethod
     def build(self, target: Target) -> Kernel:
         """May raise `Rejected` or `CompileError`."""
+
+    def inputs(self, trial: Trial) -> Inputs:
+        from gemmcheck.oracle.inputs import Inputs
+
+        return Inputs(self.problem, trial, self.arithmetic)
 
     def workgroup_of(self, batch: int, row: int, column: int) -> int | None:
         """The workgroup expected to store this element, counted x first. Large problems need it."""

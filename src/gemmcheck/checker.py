@@ -32,13 +32,14 @@ class Request:
     trials: tuple[Trial, ...] = ()  # by default, the oracle's choice for the problem
     max_candidates: int | None = None  # not counting rejected ones
     select: Callable[[list[Candidate]], Sequence[Candidate]] | None = None  # which to check, in which order
+    requires_tf32: bool = False  # a candidate that multiplies in plain f32 is then unchecked
 
     def __str__(self) -> str:
         return str(self.problem)
 
 
 class Checker:
-    """Owns a pool of workers. `target` is a name as `--target` takes it; `environment` goes to the workers."""
+    """Owns a pool of workers. `target` is as for `--target`; `environment` goes to the workers."""
 
     def __init__(self, target: str = "auto", environment: Mapping[str, str] | None = None) -> None:
         cache.limit()  # refuses a bad setting before any work is done
@@ -63,8 +64,8 @@ class Checker:
 
     @functools.cached_property
     def target(self) -> Target:
-        # Asking every worker starts them side by side.
-        answers = [self.pool.submit(current.target) for _ in range(self.pool.size)]
+        # Asking several workers starts them side by side. The rest start when there is work for them.
+        answers = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]
         return answers[0].result()
 
     @functools.cached_property
@@ -121,6 +122,8 @@ class Checker:
             result.findings.append(
                 Finding(kind, f"while {doing} it, {loss}", facts={"symptom": "worker-lost"})
             )
+        if request.requires_tf32 and result.status == "passed" and result.tf32 is False:
+            result.status, result.reason = "unchecked", "it multiplies in plain f32, so TF32 was not tested"
         result.command = self._command(request, candidate.arguments or request.backend.arguments())
         return result
 

@@ -14,8 +14,12 @@ from gemmcheck.errors import BadInput, CannotCheck, Exit
 COMMANDS = {
     "run": "run the suites; takes pytest's arguments",
     "check": "check every candidate for one problem",
+    "snapshot": "record the installed torch's GEMM configs and kernels",
+    "gate": "judge a change to the configs, heuristics or templates",
     "shapes": "list the problems in a workload file",
+    "compare": "judge two saved baselines",
     "setup": "set up Composable Kernel",
+    "crosscheck": "run the same kernels on the MI GPU and in the emulator, and compare",
     "golden": "regenerate the golden values",
     "cache": "show or clear the cached builds",
     "doctor": "say what can run here and how to get the rest",

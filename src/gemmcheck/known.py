@@ -34,7 +34,7 @@ class KnownIssue:
     when: dict[str, Any] = field(default_factory=dict)  # fact -> a value, a list of values or {min, max}
 
     def applies_to(self, target: Target) -> bool:
-        """Suffixes such as a0+git... and .dev are dropped: such builds count as the release that they lead to."""
+        """A build such as 2.13.0a0+git... or 2.16.0.dev counts as the release that it leads to."""
         releases = {package: Version(target.versions[package]).base_version for package in self.versions}
         in_range = all(releases[package] in SpecifierSet(text) for package, text in self.versions.items())
         return in_range and (self.targets is None or target.name in self.targets)

@@ -25,5 +25,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gemm-require", default="", metavar="gpu,rocm,ck", help="fail instead of skipping without these")
     add("--gemm-strict", action="store_true", help="known upstream issues fail instead of xfail")
     add("--gemm-report", metavar="DIR", help="write results.json, junit.xml, summary.md and index.html")
+    add("--gemm-budget", metavar="MINUTES", help="start no test after this long; the rest are not checked")
     add("--gemm-save-baseline", metavar="FILE", help="save this run's timings, or its costs when emulated")
     add("--gemm-baseline", metavar="FILE", help="judge this run against a saved baseline")

@@ -15,7 +15,7 @@ DTYPES = tuple(ITEM_SIZES)
 MAX_SIZE = 2**31 - 1
 MAX_BYTES = 288 * 2**30  # the memory of the largest MI GPU
 
-_NUMBER = r"-?[\d.]+(?:e[-+]?\d+)?"
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _ID = re.compile(
     r"(?P<op>\w+)-(?P<dtype>\w+)-(?P<shape>[\dx]+)"
     r"(?:-a(?P<a_strides>[\d:]+)?(?:\+(?P<a_offset>\d+))?)?"

@@ -21,7 +21,7 @@ def showing_progress(checker: Checker) -> Iterator[None]:
 
         def advance(checked: int, offered: int) -> None:
             with lock:
-                bar.total += offered
+                bar.total = (bar.total or 0) + offered
                 bar.update(checked)
 
         checker.on_progress = advance

@@ -26,7 +26,7 @@ def call(
 
 @contextmanager
 def matmul_precision(problem: Problem) -> Iterator[None]:
-    """Allow TF32 for tf32 problems alone. Inductor's getters raise after the newer `fp32_precision` is set."""
+    """Allow TF32 for tf32 problems alone. Inductor's getters raise if `fp32_precision` is set instead."""
     before = torch.backends.cuda.matmul.allow_tf32
     torch.backends.cuda.matmul.allow_tf32 = problem.dtype == "tf32"
     try:

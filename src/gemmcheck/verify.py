@@ -79,6 +79,8 @@ def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
         return
     text = read_kernel(kernel.assembly, kernel_names(kernel.assembly)[0])
     result.code, result.mfma = text.code_hash, text.mfma
+    # Triton's ping-pong schedule shows in its changes of wave priority.
+    result.facts["ping_pong"] = any(each.startswith("s_setprio") for each in text.instructions)
     result.tf32 = any(opcode.endswith("xf32") for opcode in text.mfma)
     if architecture := target.architecture:
         result.resources = resources(text, kernel.lds_bytes, architecture)

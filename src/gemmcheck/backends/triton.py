@@ -22,6 +22,7 @@ class Triton(Backend):
     configs: tuple[TritonConfig, ...] | None = None  # instead of that list, exactly as they are
     as_list: bool = False  # let Inductor clamp, filter and rewrite `configs`, as it does its own
     exhaustive: bool = False
+    sample: tuple[int, int] | None = None  # (count, seed): only so many of the list, chosen at random
     forward_options: bool = False
     context: Callable[[], AbstractContextManager[object]] = nullcontext  # entered to lower; picklable
 
@@ -42,6 +43,8 @@ class Triton(Backend):
             if self.configs is not None:
                 substitute = triton_choices.listed_configs if self.as_list else triton_choices.exact_configs
                 stack.enter_context(substitute(self.configs))
+            if self.sample:
+                stack.enter_context(triton_choices.sampled_configs(*self.sample))
             yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
 
     def offer(self, problem: Problem, target: Target) -> Offer:
@@ -58,7 +61,11 @@ class Triton(Backend):
         candidates: list[Candidate] = [
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
-        if not candidates and _templates_are_due(problem) and not (choices and choices.composite):
+        if (choices and choices.composite) or not (candidates or templates_are_due(problem)):
+            from gemmcheck.backends import whole
+
+            candidates += whole.remaining(self, problem, target).candidates
+        if not candidates and templates_are_due(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
 
@@ -82,7 +89,7 @@ class Triton(Backend):
 _BACKENDS = "max_autotune_gemm_backends"
 
 
-def _templates_are_due(problem: Problem) -> bool:
+def templates_are_due(problem: Problem) -> bool:
     """Inductor may turn empty, outer and dot products into something other than a template."""
     return problem.flops > 0 and problem.k > 1 and problem.m * problem.n > 1
 

@@ -35,7 +35,7 @@ def problems(draw: st.DrawFn, op: str, dtype: str, largest_tile: int = 256) -> P
     layouts = {operand: draw(st.sampled_from(layout_names(op))) for operand in "ab"}
     if op not in ("addmm", "baddbmm"):
         return arranged(Problem(op, dtype, **sizes), **layouts)
-    scalars = {name: draw(st.sampled_from(_SCALARS)) for name in ("alpha", "beta")}
+    scalars: dict[str, Any] = {name: draw(st.sampled_from(_SCALARS)) for name in ("alpha", "beta")}
     return arranged(
         Problem(op, dtype, **sizes, **scalars), **layouts, bias=draw(st.sampled_from(bias_names(op)))
     )

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 
+from gemmcheck.backends import whole
 from gemmcheck.backends.aten import Aten
+from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.triton import Triton
 from gemmcheck.candidate import Backend, Candidate
 from gemmcheck.checker import Checker, Request
@@ -17,6 +19,8 @@ from gemmcheck.results import CandidateResult, ProblemResult
 from gemmcheck.target import TARGET_NAMES, Target
 from gemmcheck.text import describe_counts, describe_target, describe_trouble
 from gemmcheck.triton_config import TritonConfig
+
+_BACKEND_OPTIONS = {"triton": ("config", "exhaustive", "forward-options"), "ck": ("instance", "split-k")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--forward-options", action="store_true", help="pass the AMD options to Triton where torch drops them"
     )
+    add("--instance", metavar="PATTERN", help="the CK instances whose names match, such as '*-MNPadding-*'")
+    add("--split-k", type=int, metavar="N", help="CK's split-K factor, instead of Inductor's choice")
     add("--candidate", metavar="NAME", help="only the candidate of this name")
     add("--max-candidates", type=int, metavar="N", help="stop after N that are not rejected")
     add("--whole", action="store_true", help="run all that torch.compile generates")
+    add("--function", metavar="WORDS", help="the function around the GEMM, such as relu; implies --whole")
 
     add = parser.add_argument
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
@@ -80,14 +87,19 @@ def _problem(arguments: argparse.Namespace) -> Problem:
 
 
 def _backend(arguments: argparse.Namespace) -> Backend:
+    for owner, options in _BACKEND_OPTIONS.items():
+        given = [name for name in options if getattr(arguments, name.replace("-", "_")) not in (None, False)]
+        if given and arguments.backend != owner:
+            raise BadInput(f"--{given[0]} is for --backend {owner}, not {arguments.backend}")
+    backend: Backend = Aten()
     if arguments.backend == "triton":
         configs = None if arguments.config is None else (TritonConfig.parse(arguments.config),)
-        return Triton(configs, exhaustive=arguments.exhaustive, forward_options=arguments.forward_options)
-    if arguments.config is not None or arguments.exhaustive or arguments.forward_options:
-        raise BadInput(
-            f"--config, --exhaustive and --forward-options are for Triton, not {arguments.backend}"
-        )
-    return Aten()
+        backend = Triton(configs, exhaustive=arguments.exhaustive, forward_options=arguments.forward_options)
+    elif arguments.backend == "ck":
+        backend = Ck(arguments.instance or "*", arguments.split_k)
+    if arguments.whole or arguments.function is not None:
+        return whole.around(backend, arguments.function or "")
+    return backend
 
 
 def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:
@@ -107,9 +119,7 @@ def _named(name: str) -> Callable[[list[Candidate]], list[Candidate]]:
     def select(candidates: list[Candidate]) -> list[Candidate]:
         chosen = [candidate for candidate in candidates if candidate.name == name]
         if candidates and not chosen:
-            raise BadInput(
-                f"--candidate {name!r} is not among the {len(candidates)} offered, such as {candidates[0].name}"
-            )
+            raise BadInput(f"--candidate {name!r} is not offered; one that is: {candidates[0].name}")
         return chosen
 
     return select

@@ -37,7 +37,8 @@ class Stored(Region):
 
     def read(self, offsets: Addresses, size: int) -> Bytes:
         items, indices = self._items(offsets, size)
-        return items[indices].view(np.uint8).reshape(-1, size)
+        values = items.take(indices) if items.flags.contiguous else items[indices]
+        return values.view(np.uint8).reshape(-1, size)
 
     def write(self, offsets: Addresses, data: Bytes) -> None:
         items, indices = self._items(offsets, data.shape[1])
@@ -50,7 +51,12 @@ class Stored(Region):
         return np.ndarray((self.size - size + 1,), f"V{size}", self.data, strides=(1,)), offsets
 
 
-_FAST_TYPES = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}
+_FAST_TYPES = {1: "u1", 2: "u2", 4: "u4", 8: "u8", 16: "c16"}
+
+
+def item_type(size: int) -> str:
+    """A dtype of this many bytes that NumPy moves quickly."""
+    return _FAST_TYPES.get(size) or f"V{size}"
 
 
 class Generated(Region):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gemmcheck.emulator.faults import Fault, Unsupported
-from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region
+from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region, item_type
 from gemmcheck.emulator.trace import Trace
 from gemmcheck.emulator.waves import Array, every_lane
 
@@ -24,7 +24,7 @@ class GlobalSpace:
         if lanes is None:
             return self._read(addresses.ravel(), size).reshape(*addresses.shape, size)
         addresses, lanes = _same_shape(addresses, lanes)
-        data = np.zeros(addresses.shape, f"V{size}")
+        data = np.zeros(addresses.shape, item_type(size))
         data[lanes] = self._read(addresses[lanes], size).view(data.dtype)[:, 0]
         return data[..., None].view(np.uint8)
 
@@ -95,16 +95,12 @@ def _enabled(addresses: Addresses, lanes: Array | None, data: Array) -> tuple[Ad
     """The enabled lanes' addresses and data as flat lists, and the mask that picked them."""
     shape, size = data.shape[:3], data.shape[3]
     chosen = _spelled_out(np.ones((1, 1, 1), bool) if lanes is None else lanes, shape)
-    rows = data.view(_item(size))[..., 0][chosen]
+    rows = data.view(item_type(size))[..., 0][chosen]
     return _spelled_out(addresses, shape)[chosen], rows.view(np.uint8).reshape(-1, size), chosen
 
 
 def _spelled_out(array: Array, shape: tuple[int, ...]) -> Array:
     return array if array.shape == shape else np.broadcast_to(array, shape)
-
-
-def _item(size: int) -> str:
-    return f"u{size}" if size in (1, 2, 4, 8) else f"V{size}"
 
 
 class LocalSpace:

@@ -50,14 +50,14 @@ class Trace:
 
     def note_lds(self, addresses: Array, lanes: Array | None, size: int, data: Array | None) -> None:
         if self.checks_races:
-            addresses, lanes, data = (_watched(array) for array in (addresses, lanes, data))
-            assert addresses is not None
+            lanes, data = (None if array is None else _watched(array) for array in (lanes, data))
+            addresses = _watched(addresses)
             self.lds.append(LdsAccess(len(self.steps) - 1, self.instruction, addresses, lanes, size, data))
 
     def note_store(self, addresses: Addresses, data: Array, workgroups: Array) -> None:
         self.stores.append(Store(self.instruction, addresses, data, workgroups))
 
 
-def _watched(array: Array | None) -> Array | None:
-    """Waits and LDS are checked in a batch's first and last workgroup: usually one inside, one on the edge."""
-    return array if array is None or len(array) <= 2 else array[:: len(array) - 1].copy()
+def _watched(array: Array) -> Array:
+    """Waits and LDS are checked in a batch's first and last workgroup: one inside, one on the edge."""
+    return array if len(array) <= 2 else array[:: len(array) - 1].copy()

@@ -31,8 +31,10 @@ class Gemm:
 
     def check(self, case: Request | Problem) -> ProblemResult:
         """Every candidate must be right, and at least one must have been executed."""
-        __tracebackhide__ = True
-        return self.judge(self.run.result(case if isinstance(case, Request) else Request(case)))
+        result = self.judge(self.run.result(case if isinstance(case, Request) else Request(case)))
+        if _left_to_aten(result):
+            pytest.skip("Inductor lowers this empty product to ATen alone, which needs a GPU")
+        return result
 
     def judge(self, result: ProblemResult) -> ProblemResult:
         """The same for a result that was obtained otherwise."""
@@ -42,7 +44,7 @@ class Gemm:
         return result
 
     def complaint(self, result: ProblemResult) -> str:
-        if not result.executed and not result.findings and not result.having("unchecked"):
+        if not (result.executed or result.findings or result.having("unchecked") or _left_to_aten(result)):
             return (
                 f"{result.problem}: nothing was executed, so nothing was checked "
                 f"({describe_counts(result.candidates)})\n  repeat: {result.command}"
@@ -69,6 +71,10 @@ class Gemm:
     def known(self) -> set[str]:
         findings = self.findings + [finding for result in self.results for finding in result.findings]
         return {finding.known for finding in findings if finding.known}
+
+
+def _left_to_aten(result: ProblemResult) -> bool:
+    return result.problem.flops == 0 and not result.offered and not result.findings
 
 
 _GEMM = pytest.StashKey[Gemm]()

@@ -25,7 +25,7 @@ class Ledger:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and report.when != "call":
             return
-        record = {"results": [], "findings": [], "notes": [], "stale_known_issues": []}
+        record: dict[str, Any] = {"results": [], "findings": [], "notes": [], "stale_known_issues": []}
         record |= getattr(report, "gemmcheck", {})
         target: Any = record.pop("target", None)
         if target and target not in self.targets:

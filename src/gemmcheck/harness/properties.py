@@ -24,7 +24,7 @@ class _Falsified(Exception):
 
 class Search:
     def __init__(self, run: Run, complaint: Callable[[ProblemResult], str]) -> None:
-        """`complaint` is empty for an acceptable result. Known issues are acceptable, so they hide nothing."""
+        """`complaint` is empty for an acceptable result. Known issues are, so the search goes past them."""
         self._run, self._complaint = run, complaint
 
     def explore(self, cases: SearchStrategy[Request], examples: int) -> list[ProblemResult]:
@@ -46,7 +46,7 @@ class Search:
     def _shrunk(
         self, cases: SearchStrategy[Request], examples: int, first: Request, failure: ProblemResult
     ) -> ProblemResult:
-        """Replays the draws up to the failing one, then tries simpler cases on the failing candidate alone."""
+        """Replays the draws up to the failing one, then tries simpler cases on its candidate alone."""
         culprit = next((each for each in failure.candidates if self._fails(failure, each)), None)
         failures = {first: failure}
         smallest = [first]

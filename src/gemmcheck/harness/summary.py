@@ -30,7 +30,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 def _lines(run: dict[str, Any]) -> Iterator[str]:
     yield from run["toolchains"]
     backends = ", ".join(f"{count} {name}" for name, count in run["kernels_by_backend"].items())
-    yield f"{run['tier']} tier, seed {run['seed']}: {run['kernels_executed']} distinct kernels executed ({backends})"
+    kernels = f"{run['kernels_executed']} distinct kernels executed ({backends})"
+    yield f"{run['tier']} tier, seed {run['seed']}: {kernels}"
     yield "candidates: " + ", ".join(
         f"{count} {status}" for status, count in run["candidates_by_status"].items()
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -102,6 +103,18 @@ def listed_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
         values = [config.to_dict(amd=bool(torch.version.hip)) for config in configs]
         entries = [entry(**{key.lower(): value for key, value in each.items()}) for each in values]
         return original(heuristic, *args, **{**kwargs, "configs": entries})
+
+    with _preprocessing(replace):
+        yield
+
+
+@contextmanager
+def sampled_configs(count: int, seed: int) -> Iterator[None]:
+    """Offer a part of the list. Rendering all of the exhaustive one would take a minute."""
+
+    def replace(original: Any, *args: Any, **kwargs: Any) -> list[Any]:
+        configs = list(original(*args, **kwargs))
+        return random.Random(seed).sample(configs, min(count, len(configs)))
 
     with _preprocessing(replace):
         yield

@@ -74,7 +74,8 @@ def expect(
     dtype = TORCH_DTYPES[problem.dtype]
     if golden is not None:  # it is rounded already, so an interval around it has to allow for that
         reference, tolerance = golden, torch.where(exact, 0, tolerance + form.roundoff * golden.abs())
-    return Expected(reference, (reference - tolerance).to(dtype), (reference + tolerance).to(dtype))
+    low, high = (reference - tolerance).to(dtype), (reference + tolerance).to(dtype)
+    return Expected(*map(inputs.epilogue, (reference, low, high)))
 
 
 def _growth(count: torch.Tensor | int, error: float) -> torch.Tensor | float:

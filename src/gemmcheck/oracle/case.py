@@ -1,4 +1,4 @@
-"""A trial laid out in memory: its operands, a poisoned output, and the verdict on what a kernel left there."""
+"""A trial laid out in memory: its operands, a poisoned output, and the verdict on that output."""
 
 import functools
 import math
@@ -93,6 +93,9 @@ class Case:
             if count <= _BLOCK_ELEMENTS:
                 self.inputs.plant(name, elements, index.view(layout.shape))
         return storage
+
+
+shared_case = functools.lru_cache(maxsize=6)(Case)  # all candidates of a problem use the same few
 
 
 def _storage_indices(layout: Layout, flat: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""The inputs of each trial. A value depends on its place in storage alone, so any part can be made on demand."""
+"""The inputs of each trial. A value depends only on its place in storage, so parts can be made on demand."""
 
 import math
 import zlib
@@ -50,6 +50,10 @@ class Inputs:
             storage[
                 index[..., 1::2]
             ] *= -1  # each sum keeps one sign, so it overflows in any order or in none
+
+    def epilogue(self, result: torch.Tensor) -> torch.Tensor:
+        """What follows the GEMM. It must never decrease, so that it maps an interval to an interval."""
+        return result
 
     def quantum(self, operand: str) -> float | None:
         """A power of two that divides all of the operand's finite values, if they are that regular."""

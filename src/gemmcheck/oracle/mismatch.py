@@ -67,7 +67,8 @@ class Mismatch:
         )
         what = {"unwritten": "were never written", "nan": "are NaN", "value": "are wrong"}[symptom]
         trial = self._inputs.trial.value
-        message = f"{self._wrong} of {self._compared} elements {what} ({trial} trial); {self._worst[1]}; {self._where()}"
+        extent = f"{self._wrong} of {self._compared} elements {what} ({trial} trial)"
+        message = f"{extent}; {self._worst[1]}; {self._where()}"
         facts = {"trial": trial, "symptom": symptom, "everywhere": self._wrong == self._compared}
         return Finding("wrong-result", message, facts=facts, picture=self._picture())
 

@@ -43,9 +43,7 @@ def prepare(architecture: str | None) -> None:
     """Set this process up for an emulated architecture or, given None, for the visible GPU."""
     global _device
     if importlib.util.find_spec("triton") is None:
-        raise CannotCheck(
-            "Triton is not installed. GPU builds of torch bring it; beside a CPU build, run `pip install triton`"
-        )
+        raise CannotCheck("Triton is not installed; beside a CPU build of torch, run `pip install triton`")
     from gemmcheck.inductor import pretend, requirements
 
     versions = _versions()

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+import torch
+
 from gemmcheck.candidate import Candidate, Kernel
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.results import Finding
@@ -14,11 +16,13 @@ class Outcome:
     findings: list[Finding]
     share: float = 1.0
     instructions: dict[str, int] = field(default_factory=dict)
+    output: torch.Tensor | None = None  # flat; None for a large problem
 
 
 class Device(ABC):
     def __init__(self, target: Target) -> None:
         self.target = target
+        self.flushes_subnormals = bool(target.architecture and target.architecture.flushes_16_bit_subnormals)
 
     @abstractmethod
     def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:

@@ -1,16 +1,15 @@
 """Runs kernels in the emulator, with exact bounds on every operand."""
 
-import functools
 from collections.abc import Sequence
 
 import torch
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture
+from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.candidate import Candidate, Kernel
 from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Region, Stored
-from gemmcheck.oracle.case import Case
+from gemmcheck.oracle.case import Case, shared_case
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import ITEM_SIZES
@@ -23,22 +22,25 @@ _ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
 
 class Emulated(Device):
     def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
-        inputs = Inputs(candidate.problem, trial, candidate.arithmetic)
+        run = self._run_sample if sampling.is_due(candidate) else self._run_in_full
         try:
-            if sampling.is_due(candidate):
-                sample = sampling.Sample(candidate, inputs)
-                machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
-                verdict, launch = sample.judge(), machine.launches[-1]
-                share = len(machine.executed_workgroups(launch)) / launch.workgroups
-            else:
-                case = _case(inputs, self._architecture.flushes_16_bit_subnormals)
-                output = case.poisoned_output()
-                machine = self.execute(candidate, kernel, stored_regions(case, output), first)
-                verdict, share = case.judge(output, candidate.tile), 1.0
+            return run(candidate, kernel, candidate.inputs(trial), first)
         except Aborted as error:
             return Outcome([Finding("crash", str(error), facts={"symptom": error.symptom})])
-        findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
-        return Outcome(findings + ([verdict] if verdict else []), share, dict(machine.instructions))
+
+    def _run_in_full(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
+        case = shared_case(inputs, "cpu", flushes_subnormals=self.flushes_subnormals)
+        output = case.poisoned_output()
+        machine = self.execute(candidate, kernel, stored_regions(case, output), first)
+        return _outcome(machine, case.judge(output, candidate.tile), output=output)
+
+    def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
+        sample = sampling.Sample(candidate, inputs)
+        machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
+        launch = machine.launches[-1]
+        return _outcome(
+            machine, sample.judge(), share=len(machine.executed_workgroups(launch)) / launch.workgroups
+        )
 
     def execute(
         self,
@@ -52,7 +54,10 @@ class Emulated(Device):
         # No loop of a sound kernel comes near this, even one that takes a single k in each round.
         step_limit = 1000 + 4 * problem.k
         machine = Machine(
-            self._architecture, step_limit=step_limit, checks_races=checks_races, workgroups=workgroups
+            ARCHITECTURES[self.target.name],
+            step_limit=step_limit,
+            checks_races=checks_races,
+            workgroups=workgroups,
         )
         offsets = {
             name: layout.offset * ITEM_SIZES[problem.dtype] for name, layout in problem.operands.items()
@@ -66,9 +71,12 @@ class Emulated(Device):
         kernel.emulate(machine, addresses)
         return machine
 
-    @property
-    def _architecture(self) -> Architecture:
-        return ARCHITECTURES[self.target.name]
+
+def _outcome(
+    machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
+) -> Outcome:
+    findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
+    return Outcome(findings + ([verdict] if verdict else []), share, dict(machine.instructions), output)
 
 
 def stored_regions(case: Case, output: torch.Tensor) -> list[Region]:
@@ -78,8 +86,3 @@ def stored_regions(case: Case, output: torch.Tensor) -> list[Region]:
         for name, layout in case.problem.operands.items()
     ]
     return [*regions, Stored("out", output.view(torch.uint8).numpy(), writable=True)]
-
-
-@functools.lru_cache(maxsize=8)
-def _case(inputs: Inputs, flushes_subnormals: bool) -> Case:
-    return Case(inputs, flushes_subnormals=flushes_subnormals)

@@ -1,7 +1,6 @@
 """Runs kernels on a real GPU, between guard regions."""
 
 import fcntl
-import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,8 +9,7 @@ import torch
 from gemmcheck import cache
 from gemmcheck.candidate import Candidate, Kernel
 from gemmcheck.errors import CannotCheck
-from gemmcheck.oracle.case import Case
-from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.case import Case, shared_case
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.results import Finding
 from gemmcheck.targets.device import Device, Outcome
@@ -25,15 +23,10 @@ _SHARED_BYTES = 64 << 20  # a larger problem takes the GPU, and its memory, for 
 
 class Gpu(Device):
     def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
-        inputs = Inputs(candidate.problem, trial, candidate.arithmetic)
         large = candidate.problem.bytes > _SHARED_BYTES
-        architecture = self.target.architecture
-        flushes = architecture is not None and architecture.flushes_16_bit_subnormals
         with self.reserved(alone=large):
             try:
-                case = (_case.__wrapped__ if large else _case)(inputs, flushes)
-                output, findings = self.execute(case, kernel)
-                verdict = case.judge(output, candidate.tile)
+                outcome = self._run(candidate, kernel, trial, large)
             except torch.cuda.OutOfMemoryError:
                 raise CannotCheck(
                     "the GPU has too little free memory for the problem and its reference"
@@ -41,13 +34,18 @@ class Gpu(Device):
             except RuntimeError as error:
                 serve.retire()  # a fault poisons the whole context
                 return Outcome(
-                    [Finding("crash", str(error).strip().splitlines()[0], facts={"symptom": "gpu"})]
+                    [Finding("crash", str(error).strip().partition("\n")[0], facts={"symptom": "gpu"})]
                 )
-            finally:
-                if large:
-                    case = output = None  # type: ignore[assignment]
-                    torch.cuda.empty_cache()
-        return Outcome(findings + ([verdict] if verdict else []))
+            if large:
+                torch.cuda.empty_cache()
+        return outcome
+
+    def _run(self, candidate: Candidate, kernel: Kernel, trial: Trial, large: bool) -> Outcome:
+        make = Case if large else shared_case
+        case = make(candidate.inputs(trial), "cuda", flushes_subnormals=self.flushes_subnormals)
+        output, findings = self.execute(case, kernel)
+        verdict = case.judge(output, candidate.tile)
+        return Outcome(findings + ([verdict] if verdict else []), output=None if large else output)
 
     @staticmethod
     def execute(case: Case, kernel: Kernel) -> tuple[torch.Tensor, list[Finding]]:
@@ -100,8 +98,3 @@ class _Guarded:
             return None
         parts = ((before, -_GUARD_BYTES), (inside, 0), (after, len(self._bytes) - 2 * _GUARD_BYTES))
         return next(start + int(part.byte().argmax()) for part, start in parts if part.any())
-
-
-@functools.lru_cache(maxsize=4)
-def _case(inputs: Inputs, flushes_subnormals: bool) -> Case:
-    return Case(inputs, "cuda", flushes_subnormals=flushes_subnormals)

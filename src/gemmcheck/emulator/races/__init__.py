@@ -1,4 +1,4 @@
-"""The race rules. They read a trace, so they do not depend on the order in which the waves happened to run."""
+"""The race rules. They read a trace, so the order in which the waves happened to run does not matter."""
 
 from gemmcheck.emulator.races.lds import check_batch
 from gemmcheck.emulator.races.stores import check_stores, check_unwritten_lds

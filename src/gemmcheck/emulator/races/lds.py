@@ -44,7 +44,7 @@ class _Use:
 
 
 def check_batch(blocks: list[Block], trace: Trace, waves: int, lds_bytes: int) -> int | None:
-    """Reports early uses of registers and LDS races. Returns an instruction that read unwritten LDS, if any."""
+    """Reports early uses of registers and LDS races. Returns any instruction that read unwritten LDS."""
     alike = all(active is None for _, active in trace.steps) and all(
         len(access.addresses) == 1 and (access.lanes is None or len(access.lanes) == 1)
         for access in trace.lds
@@ -138,9 +138,9 @@ class _Shadow:
         for write, theirs in writes:
             load, operation = write.operation, read.operation
             overlaps = load.issued < operation.issued < load.finished
-            if load.queue == "vector" and write.waves == read.waves and overlaps:
-                if (np.isin(units, theirs) & (units != self._spare)).any():
-                    self._fault(read, write, "reads LDS before the wait for", "load-to-lds")
+            unordered = load.queue == "vector" and write.waves == read.waves and overlaps
+            if unordered and (np.isin(units, theirs) & (units != self._spare)).any():
+                self._fault(read, write, "reads LDS before the wait for", "load-to-lds")
 
     def _report(self, use: _Use, units: Array, clashes: Array, writes: list[tuple[_Use, Array]]) -> None:
         if not clashes.any():
@@ -150,7 +150,8 @@ class _Shadow:
         for write, theirs in writes:
             if others := [other for other in np.flatnonzero((theirs == unit).any(axis=1)) if other != wave]:
                 verb = "writes" if use.writes else "reads"
-                text = f"of wave {wave} {verb} LDS byte {unit * self._unit} with no wait and barrier between it and wave {others[0]}'s"
+                text = f"of wave {wave} {verb} LDS byte {unit * self._unit}, and no wait and barrier "
+                text += f"put it in order with wave {others[0]}'s"
                 self._fault(use, write, text, "lds")
                 return
 

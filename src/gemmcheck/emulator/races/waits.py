@@ -27,7 +27,7 @@ class Operation:
 
 
 def follow(blocks: list[Block], trace: Trace, steps: tuple[int, ...]) -> dict[tuple[int, int], Operation]:
-    """The operations of a wave that ran these steps, by step and instruction. Reports registers used early."""
+    """The operations of a wave that ran these steps, by step and instruction. Reports early uses."""
     queues: dict[str, deque[Operation]] = {"vector": deque(), "lds": deque(), "scalar": deque()}
     operations = {}
     epoch = clock = pending = 0
@@ -74,6 +74,7 @@ def _report_early_use(
         used = touches if name == own != "scalar" else touches | loads
         for operation in queue:
             if operation.loads & used:
-                message = f"{trace.name(number)} uses a register before the wait for {trace.name(operation.instruction)}"
+                use, load = trace.name(number), trace.name(operation.instruction)
+                message = f"{use} uses a register before the wait for {load}"
                 trace.report(Fault("race", message, {"rule": "register"}))
                 return

@@ -1,0 +1,84 @@
+"""`gemmcheck crosscheck`: the same Triton kernels on the MI GPU and in the emulator."""
+
+import argparse
+import json
+from collections import Counter
+from concurrent.futures import Future
+from dataclasses import asdict
+
+from tqdm import tqdm
+
+from gemmcheck.candidate import Candidate, CompileError
+from gemmcheck.checker import Checker, Request
+from gemmcheck.crosscheck import Comparison, compare
+from gemmcheck.errors import CannotCheck, Exit
+from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
+from gemmcheck.text import describe_finding, describe_target
+from gemmcheck.workers.process import WorkerLost
+
+_PROBLEMS = (
+    "bmm-f16-2x133x259x77",
+    "mm-f16-256x256x256",
+    "addmm-bf16-288x160x192-b1:192-bias160-alpha2-beta0.5",
+    "baddbmm-f32-2x65x63x33-a2145:1:65+1-bias65x1",
+    "mm-tf32-17x513x512",
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "problems", nargs="*", default=_PROBLEMS, metavar="ID", help="such as mm-f16-64x64x64"
+    )
+    parser.add_argument("--json", action="store_true")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    problems = [Problem.parse(text) for text in arguments.problems]
+    with Checker("gpu") as checker:
+        if checker.target.architecture is None:
+            raise CannotCheck(f"the emulator executes MI code only, and the GPU is {checker.target}")
+        comparisons = compare_all(checker, problems)
+    counts = Counter(each.status for each in comparisons)
+    if arguments.json:
+        findings = [asdict(finding) for each in comparisons for finding in each.findings]
+        print(
+            json.dumps(
+                {**checker.target.to_json(), "findings": findings, "kernels": list(map(asdict, comparisons))}
+            )
+        )
+    else:
+        print(describe_target(checker.target))
+        for each in comparisons:
+            for line in [
+                *map(describe_finding, each.findings),
+                *[each.reason] * (each.status == "unchecked"),
+            ]:
+                print(f"{each.name} on {each.problem}: {line}")
+        print(
+            ", ".join(
+                f"{counts[status]} {status}" for status in ("agreed", "disagreed", "rejected", "unchecked")
+            )
+        )
+    if counts["disagreed"]:
+        return Exit.FINDING
+    return Exit.CANNOT_CHECK if counts["unchecked"] or not counts["agreed"] else Exit.OK
+
+
+def compare_all(checker: Checker, problems: list[Problem]) -> list[Comparison]:
+    jobs = [
+        (candidate, checker.pool.submit(compare, candidate))
+        for problem in problems
+        for candidate in checker.offer(Request(problem)).candidates
+    ]
+    return [_result(*job) for job in tqdm(jobs, unit=" kernels", leave=False, disable=None)]
+
+
+def _result(candidate: Candidate, job: Future[Comparison]) -> Comparison:
+    problem = str(candidate.problem)
+    try:
+        return job.result()
+    except CompileError as error:
+        return Comparison(problem, candidate.name, "unchecked", str(error))
+    except WorkerLost as loss:  # as a GPU memory fault does
+        return Comparison(problem, candidate.name, "disagreed", findings=[Finding("crash", str(loss))])

@@ -1,0 +1,27 @@
+"""A seeded sample of the exhaustive config list, which users reach with one environment variable."""
+
+import pytest
+
+from gemmcheck.backends.triton import Triton
+from gemmcheck.checker import Request
+from gemmcheck.problem import Problem
+
+# Large enough that no tile is clamped; aligned and ragged.
+PROBLEMS = [
+    "mm-f16-256x256x256",
+    "addmm-bf16-256x256x256-b1:256",
+    "mm-f32-144x160x272-a1:144",
+    "addmm-f16-133x131x137",
+    "mm-bf16-144x160x272-a1:144",
+]
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize("forward_options", [False, True], ids=["as-passed", "forwarded"])
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_configs_of_the_exhaustive_list_are_right(gemm, problem, forward_options):
+    """Ten tests of 30 make the nightly tier's 300."""
+    seed = gemm.run.seed + 2 * PROBLEMS.index(problem) + forward_options
+    sample = (gemm.run.by_tier(0, 6, 30), seed)
+    backend = Triton(exhaustive=True, sample=sample, forward_options=forward_options)
+    gemm.check(Request(Problem.parse(problem), backend))

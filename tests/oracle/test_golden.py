@@ -1,0 +1,43 @@
+import math
+import subprocess
+import sys
+from fractions import Fraction
+
+import pytest
+import torch
+
+from gemmcheck.oracle import golden
+from gemmcheck.oracle.case import Case
+from gemmcheck.oracle.formats import STORAGE_FORMATS
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.tensors import TORCH_DTYPES, call, view
+
+
+def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_path):
+    code = "import sys; sys.modules.update(torch=None, numpy=None); from gemmcheck.cli import main; sys.exit(main())"
+    subprocess.run([sys.executable, "-c", code, "golden", "-o", tmp_path], check=True, capture_output=True)
+    stored, regenerated = (
+        {path.name: path.read_text() for path in each.iterdir()} for each in (golden.FOLDER, tmp_path)
+    )
+    assert regenerated == stored
+
+
+@pytest.mark.parametrize("problem", golden.stored_problems(), ids=str)
+def test_golden_values_accept_the_float64_result_and_not_its_neighbour(problem):
+    case = Case(Inputs(problem, Trial.GOLDEN))
+    operands = [view(case.storages[name], layout).double() for name, layout in problem.operands.items()]
+    output = call(problem, *operands).to(TORCH_DTYPES[problem.dtype]).flatten()
+    assert case.judge(output) is None
+    output[-1] = output[-1].nextafter(output.new_tensor(math.inf))
+    assert case.judge(output).message.startswith("1 of")
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_exact_rounding_agrees_with_torch(dtype):
+    ties = [2049, 2051, 257, 259, 65519, 65520, 2.0**-25, 3 * 2.0**-25, 0]
+    values = torch.cat(
+        [torch.tensor(ties), torch.randn(500, generator=torch.Generator().manual_seed(0)) ** 9]
+    )
+    rounded = [STORAGE_FORMATS[dtype].round(Fraction(value)) for value in values.tolist()]
+    assert rounded == values.to(TORCH_DTYPES[dtype]).tolist()
