@@ -9,5 +9,9 @@ pytest_plugins = [
     "gemmcheck.harness.workload",
     "gemmcheck.harness.budget",
     "gemmcheck.harness.distribution",
+    "gemmcheck.harness.baselines",
+    "gemmcheck.harness.measured_tests",
+    "gemmcheck.harness.benchmarking",
+    "gemmcheck.harness.measuring",
     "gemmcheck.harness.report",
 ]

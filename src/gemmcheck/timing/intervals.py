@@ -5,6 +5,7 @@ their ratio is free of drift. The interval for the median ratio comes from order
 assumes no distribution. It is then widened by the error that more rounds would not remove.
 """
 
+import functools
 import math
 import statistics
 from collections.abc import Callable, Sequence
@@ -77,6 +78,7 @@ def _median(times: Samples, others: Samples, risk: float) -> tuple[float, float,
     return median, median - logs[outside], logs[-1 - outside] - median
 
 
+@functools.cache
 def _outside(count: int, risk: float) -> int:
     """How many samples may lie beyond each end of the interval: the sign test's critical value."""
     outside, ways = -1, 1

@@ -3,6 +3,7 @@
 The host queues rounds ahead of the device, so the events around a replay enclose no launch latency.
 """
 
+import functools
 import math
 import random
 import statistics
@@ -30,7 +31,7 @@ Graphs = Sequence[torch.cuda.CUDAGraph]
 def run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
     """Microseconds per launch, by kernel and round."""
     try:
-        with torch.cuda.stream(_STREAM):
+        with torch.cuda.stream(_stream()):
             return _run(problem, kernels, plan)
     except RuntimeError as error:
         serve.retire()  # a fault or a broken capture poisons the context
@@ -40,7 +41,10 @@ def run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[fl
             torch.cuda.empty_cache()
 
 
-_STREAM = torch.cuda.Stream()  # the default stream cannot be captured
+@functools.cache
+def _stream() -> torch.cuda.Stream:
+    """The default stream cannot be captured, and the BLAS keeps a workspace for each one that it sees."""
+    return torch.cuda.Stream()
 
 
 def _run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
@@ -50,7 +54,7 @@ def _run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[f
         kernel.launch(placements[0])
     rough = [min(times) for times in _replay([_capture(kernels, placements[0], 1)], 1, 3)]
     # All kernels get one count, so that the cost of starting a graph weighs alike on them.
-    launches = min(math.ceil(_SAMPLE_MICROSECONDS / statistics.median(rough)), _MOST_LAUNCHES)
+    launches = min(math.ceil(_SAMPLE_MICROSECONDS / statistics.median_low(rough)), _MOST_LAUNCHES)
     graphs = [_capture(kernels, tensors, launches) for tensors in placements]
     round_seconds = sum(map(min, _replay(graphs, 1, copies))) / 1e6
     count = max(plan.rounds, math.ceil(plan.seconds / round_seconds))

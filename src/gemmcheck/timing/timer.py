@@ -42,7 +42,7 @@ def passing(
 def measure(
     checker: Checker, problem: Problem, candidates: Sequence[Candidate], plan: Plan | None = None
 ) -> list[list[float]]:
-    """For each candidate, its microseconds on the device in each round. Nothing else uses the GPU meanwhile."""
+    """For each candidate, its microseconds on the device in each round, with the GPU held alone."""
     plan = plan or Plan()
     if checker.target.emulated:
         raise CannotCheck(f"timings need a GPU, and the target is {checker.target}")

@@ -1,0 +1,48 @@
+"""A built kernel with all that its launch needs, so that it outlives the Triton or CK that built it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gemmcheck.candidate import Candidate, Kernel
+from gemmcheck.target import Target
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    grid: list[int]  # in workgroups
+    threads: int
+    lds_bytes: int
+
+    def __post_init__(self) -> None:
+        if len(self.grid) != 3:
+            raise ValueError("a grid has three sizes")
+
+
+@dataclass(frozen=True)
+class Binary:
+    """`entry` takes the operands' addresses and then `sizes`.
+
+    With a `dispatch`, the content is a code object or a cubin, as Triton builds. Without one it is a
+    shared library whose host code launches the kernel, as CK builds.
+    """
+
+    content: bytes
+    entry: str
+    operands: list[str]
+    sizes: list[int]
+    dispatch: Dispatch | None = None
+    workspace_bytes: int = 0
+    splits: int = 1  # of K, for the oracle
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredCandidate(Candidate):
+    """Lets a binary be checked and timed like any other candidate."""
+
+    binary: Binary
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.timing import replay
+
+        return replay.kernel(self.binary, target)

@@ -1,0 +1,136 @@
+"""The verdicts on a run's cases against a baseline, as JSON and as text."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from gemmcheck.errors import Exit
+from gemmcheck.results import Finding
+from gemmcheck.text import describe_finding
+from gemmcheck.timing import documents
+from gemmcheck.timing.baseline import Baseline, Case, Key
+
+_CHANGES = {
+    "winner": "the winner changed",
+    "code": "the machine code changed",
+    "neither": "neither the winner nor its machine code changed",
+}
+
+
+@dataclass(kw_only=True)
+class Judgement:
+    """One case. Figures are median microseconds, or executed instructions summed over the candidates."""
+
+    problem: str
+    backend: str
+    verdict: str
+    old: float | None = None
+    new: float | None = None
+    ratio: float | None = None
+    interval: list[float] | None = None
+    method: str | None = None
+    changed: str | None = None  # None where the code cannot be seen
+    winner: str | None = None
+    old_winner: str | None = None
+    tflops: float | None = None
+    note: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def key(self) -> Key:
+        return self.problem, self.backend
+
+    def timing_text(self) -> str:
+        parts = []
+        if self.ratio is not None and self.interval:
+            low, high = (f"{end - 1:+.2%}" for end in self.interval)
+            parts.append(f"{self.ratio - 1:+.2%} ({low} to {high}) by {self.method}")
+        if self.new is not None:
+            parts.append(f"{self.new:.2f} us, {self.tflops:.3g} TFLOP/s")
+        if self.changed:
+            move = f" from {self.old_winner} to {self.winner}" * (self.changed == "winner")
+            parts.append(_CHANGES[self.changed] + move)
+        return "; ".join(parts + ([self.note] if self.note else []))
+
+    def cost_text(self) -> str:
+        figures = [f"{figure:,.0f}" for figure in (self.old, self.new) if figure is not None]
+        return "; ".join([f"{' -> '.join(figures)} instructions", *([self.note] if self.note else [])])
+
+
+def vanished(old: Case) -> Judgement:
+    problem, backend = old.key
+    finding = Finding("vanished", f"{problem} on {backend} is in the baseline, but is no longer measured")
+    return Judgement(problem=problem, backend=backend, verdict="vanished", old=old.figure, findings=[finding])
+
+
+def unmeasured(old: Case, reason: str) -> Judgement:
+    problem, backend = old.key
+    note = f"not measured: {reason}"
+    return Judgement(problem=problem, backend=backend, verdict="inconclusive", old=old.figure, note=note)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Baseline | None
+    new: Baseline
+    judgements: list[Judgement]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for each in self.judgements for finding in each.findings]
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the comparison did not take place in full. A wide interval here and there is no shortfall."""
+        if self.old is None:
+            return None
+        for each in self.judgements:
+            if each.verdict == "inconclusive" and each.ratio is None:
+                return f"{each.problem} on {each.backend} was not compared with the baseline; {each.note}"
+        if all(each.verdict in ("new", "inconclusive") for each in self.judgements):
+            return "no case of the baseline was compared to a conclusion"
+        return None
+
+    @property
+    def exit_status(self) -> Exit:
+        return Exit.FINDING if self.findings else Exit.CANNOT_CHECK if self.shortfall else Exit.OK
+
+    @property
+    def changed_versions(self) -> dict[str, list[str | None]]:
+        if self.old is None:
+            return {}
+        old, new = self.old.target.versions, self.new.target.versions
+        return {name: [old.get(name), new.get(name)] for name in old | new if old.get(name) != new.get(name)}
+
+    def to_json(self) -> dict[str, Any]:
+        emulated = self.new.target.emulated
+        history = {key: self.old.history(case) for key, case in self.old.cases.items()} if self.old else {}
+        return {
+            "target": self.new.target.name,
+            "emulated": emulated,
+            "kind": "cost" if emulated else "timing",
+            "unit": "instructions" if emulated else "microseconds",
+            "old": self.old and {"saved": self.old.saved, "versions": self.old.target.versions},
+            "new": {"saved": self.new.saved, "versions": self.new.target.versions},
+            "changed_versions": self.changed_versions,
+            "findings": documents.dump(self.findings),
+            "cases": [
+                {**documents.dump(each), "history": documents.dump(history.get(each.key, []))}
+                for each in self.judgements
+            ],
+        }
+
+    def lines(self) -> Iterator[str]:
+        emulated = self.new.target.emulated
+        against = f", against the baseline of {self.old.saved}" if self.old else ""
+        yield f"{'costs' if emulated else 'timings'} on {self.new.target}{against}"
+        for name, (old, new) in self.changed_versions.items():
+            yield f"{name} changed: {old or 'none'} -> {new or 'none'}"
+        for each in self.judgements:
+            details = each.cost_text() if emulated else each.timing_text()
+            yield f"{each.verdict:<12} {each.problem} {each.backend}: {details}".removesuffix(": ")
+            if emulated:
+                yield from (f"  {describe_finding(finding)}" for finding in each.findings)
+        counts = Counter(each.verdict for each in self.judgements)
+        yield "cases: " + (", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "none")

@@ -1,0 +1,79 @@
+"""What each emulated candidate costs, and whether that grew. Costs are exact, and they are not times."""
+
+from collections.abc import Iterator
+
+from gemmcheck.results import Finding, ProblemResult
+from gemmcheck.timing.baseline import Cost, CostCase
+from gemmcheck.timing.comparison import Judgement
+
+_MORE_INSTRUCTIONS_PERCENT = 5
+
+
+def case_of(result: ProblemResult) -> CostCase | None:
+    """None if no candidate ran to its end."""
+    candidates = {
+        each.name: Cost(
+            each.code,
+            **each.resources,
+            mfma_instructions=each.instructions.get("mfma", 0),
+            memory_instructions=each.instructions.get("memory", 0),
+            total_instructions=each.instructions["total"],
+        )
+        for each in result.executed
+        if each.code and each.resources and each.instructions
+    }
+    return (
+        CostCase(problem=result.problem, backend=result.backend, candidates=candidates)
+        if candidates
+        else None
+    )
+
+
+def judge(old: CostCase | None, new: CostCase) -> Judgement:
+    judgement = Judgement(problem=str(new.problem), backend=new.backend, verdict="new", new=new.figure)
+    if old is None:
+        return judgement
+    improved = recompiled = 0
+    for name, before in old.candidates.items():
+        after = new.candidates.get(name)
+        rises = [("vanished", "is in the baseline, but no longer runs")]
+        if after:
+            rises = list(_rises(before, after))
+            improved += any(_rises(after, before))
+            recompiled += after.code != before.code
+        judgement.findings += [
+            Finding(kind, f"{name} on {new.problem} {text}", facts={"candidate": name})
+            for kind, text in rises
+        ]
+    added = len(new.candidates.keys() - old.candidates.keys())
+    judgement.verdict = "worse" if judgement.findings else "better" if improved else "same"
+    judgement.old, judgement.ratio = old.figure, new.figure / max(old.figure, 1)
+    judgement.changed = "code" if recompiled else "neither"
+    judgement.note = f"{len(new.candidates)} candidates, {recompiled} with changed machine code, {added} new"
+    return judgement
+
+
+def _rises(old: Cost, new: Cost) -> Iterator[tuple[str, str]]:
+    for sort, before, after in (
+        ("VGPRs", old.spills, new.spills),
+        ("SGPRs", old.sgpr_spills, new.sgpr_spills),
+    ):
+        if after > before:
+            yield "spills", f"spills {after} {sort}, up from {before}"
+    if new.occupancy < old.occupancy:
+        causes = f"VGPRs {old.vgprs} -> {new.vgprs}, LDS bytes {old.lds_bytes} -> {new.lds_bytes}"
+        yield (
+            "occupancy",
+            f"fits {new.occupancy} waves in a compute unit, down from {old.occupancy} ({causes})",
+        )
+    grown = [
+        f"{sort} {before:,} -> {after:,}"
+        for sort, before, after in (
+            ("total", old.total_instructions, new.total_instructions),
+            ("MFMA", old.mfma_instructions, new.mfma_instructions),
+            ("memory", old.memory_instructions, new.memory_instructions),
+        )
+        if after > before and 100 * (after - before) >= _MORE_INSTRUCTIONS_PERCENT * before
+    ]
+    if grown:
+        yield "instructions", f"executes at least {_MORE_INSTRUCTIONS_PERCENT}% more: {', '.join(grown)}"

@@ -1,0 +1,112 @@
+"""Times a case on the GPU: its fastest candidate beside a reference kernel, or two stored kernels."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gemmcheck import verify
+from gemmcheck.backends.triton import Triton
+from gemmcheck.candidate import Arithmetic, Candidate
+from gemmcheck.checker import Checker, Request
+from gemmcheck.oracle.trials import default_trials
+from gemmcheck.problem import Problem
+from gemmcheck.results import CandidateResult
+from gemmcheck.target import Target
+from gemmcheck.targets import current
+from gemmcheck.timing import timer
+from gemmcheck.timing.baseline import Timed, TimingCase
+from gemmcheck.timing.binary import Binary, StoredCandidate
+from gemmcheck.timing.timer import Plan
+from gemmcheck.timing.winner import fastest
+from gemmcheck.triton_config import TritonConfig
+from gemmcheck.workers.process import WorkerLost
+
+# Inductor's template in a config that fits every device. Baselines hand the binary on, so it stays fixed.
+_REFERENCE = Triton(configs=(TritonConfig(128, 128, 32),))
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A kernel that passed the oracle in the form in which it is timed."""
+
+    candidate: Candidate
+    code: str | None
+
+    def timed(self, microseconds: list[float]) -> Timed:
+        binary = self.candidate.binary if isinstance(self.candidate, StoredCandidate) else None
+        return Timed(self.candidate.name, self.code, microseconds, binary)
+
+
+class Stopwatch:
+    def __init__(self, checker: Checker, plan: Plan | None = None) -> None:
+        self._checker, self._plan = checker, plan or Plan()
+
+    @functools.cached_property
+    def target(self) -> Target:
+        """With the versions of the driver and the BLAS as well."""
+        target = self._checker.target
+        return replace(target, versions=target.versions | self._checker.pool.submit(_versions).result())
+
+    def winner(self, passed: Sequence[tuple[Candidate, CandidateResult]], old: TimingCase | None) -> Entrant:
+        candidates = [candidate for candidate, _ in passed]
+        best = fastest(self._checker, candidates[0].problem, candidates, old.winner.name if old else None)
+        return self._storable(*passed[candidates.index(best)])
+
+    def reference(self, problem: Problem, old: TimingCase | None) -> Entrant | None:
+        """The baseline's own, for as long as that runs."""
+        if old and old.reference and (kept := self.revived(problem, old.reference)):
+            return kept
+        _, passed = timer.passing(self._checker, Request(problem, _REFERENCE))
+        return self._storable(*passed[0]) if passed else None
+
+    def revived(self, problem: Problem, timed: Timed) -> Entrant | None:
+        """None unless the stored kernel still loads and still passes the oracle."""
+        return self._checked(problem, timed.name, timed.code, timed.binary)
+
+    def samples(self, *entrants: Entrant, fresh: bool = False, seconds: float = 0.0) -> list[list[float]]:
+        candidates = [entrant.candidate for entrant in entrants]
+        plan = replace(self._plan, fresh=fresh, seconds=seconds)
+        return timer.measure(self._checker, candidates[0].problem, candidates, plan)
+
+    def _storable(self, candidate: Candidate, checked: CandidateResult) -> Entrant:
+        """The binary is what gets timed, so that old and new kernels are launched in the same way."""
+        binary = self._checker.pool.submit(_binary, candidate).result()
+        stored = self._checked(candidate.problem, candidate.name, checked.code, binary)
+        return stored or Entrant(candidate, checked.code)
+
+    def _checked(
+        self, problem: Problem, name: str, code: str | None, binary: Binary | None
+    ) -> Entrant | None:
+        if binary is None:
+            return None
+        candidate = StoredCandidate(
+            name=name, backend="stored", problem=problem, arithmetic=Arithmetic(binary.splits), binary=binary
+        )
+        with suppress(WorkerLost):
+            job = self._checker.pool.submit(verify.verify, candidate, default_trials(problem))
+            if job.result().status == "passed":
+                return Entrant(candidate, code)
+        return None
+
+
+def _binary(candidate: Candidate) -> Binary | None:
+    from gemmcheck.timing import replay
+
+    return replay.binary_of(candidate, current.target())
+
+
+def _versions() -> dict[str, str]:
+    import torch
+
+    from gemmcheck.timing import driver
+
+    amd = current.target().is_amd
+    versions = {"driver_api": driver.version(amd)}
+    with suppress(OSError):  # a module that is built into the kernel has no version
+        versions["driver"] = Path("/sys/module", "amdgpu" if amd else "nvidia", "version").read_text().strip()
+    for name, value in torch.cuda.tunable.get_validators():
+        if "BLAS" in name:
+            versions[name.lower().removesuffix("_version")] = value
+    return versions

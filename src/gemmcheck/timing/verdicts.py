@@ -1,0 +1,98 @@
+"""Judges a timed case against its baseline: by replaying both kernels, or else through the reference."""
+
+import math
+from collections.abc import Callable
+
+from gemmcheck.results import Finding
+from gemmcheck.timing import intervals
+from gemmcheck.timing.baseline import Timed, TimingCase
+from gemmcheck.timing.comparison import Judgement
+from gemmcheck.timing.intervals import Estimate
+from gemmcheck.timing.stopwatch import Stopwatch
+
+Retime = Callable[[], list[list[float]]]  # the new winner and its reference, in another process
+
+
+def judge(
+    old: TimingCase | None,
+    new: TimingCase,
+    *,
+    cases: int,
+    stopwatch: Stopwatch | None,
+    retime: Retime | None = None,
+) -> Judgement:
+    """`cases` is how many verdicts the run gives. Without a stopwatch only the saved samples are used."""
+    judgement = Judgement(
+        problem=str(new.problem),
+        backend=new.backend,
+        verdict="new",
+        new=new.figure,
+        winner=new.winner.name,
+        tflops=new.problem.flops / new.figure / 1e6,
+    )
+    if old is None:
+        return judgement
+    judgement.old, judgement.old_winner = old.figure, old.winner.name
+    judgement.changed = _change(old.winner, new.winner)
+    estimate = _replayed(old, new, cases, stopwatch) if stopwatch else None
+    if estimate is None:
+        estimate = _referenced(old, new, cases, stopwatch, retime)
+        if stopwatch and old.winner.binary:
+            judgement.note = "a stored kernel no longer runs"
+        elif retime is None:
+            judgement.note = "from the saved samples, without a second measurement"
+    if estimate is None or math.isinf(estimate.high):
+        judgement.verdict = "inconclusive"
+        judgement.note = (
+            "too few rounds" if estimate else "no kernel could be replayed, and no reference is shared"
+        )
+        return judgement
+    judgement.verdict, judgement.method = estimate.verdict, estimate.method
+    judgement.ratio, judgement.interval = estimate.ratio, [estimate.low, estimate.high]
+    if estimate.verdict == "slower" and old.winner.code in set(new.offered) - {new.winner.code}:
+        judgement.verdict = "inconclusive"
+        judgement.note = "the old winner is still offered unchanged, and lost the new run's selection"
+    elif estimate.verdict == "slower":
+        message = f"{new.problem} on {new.backend} takes {judgement.timing_text()}"
+        judgement.findings.append(Finding("slower", message))
+    return judgement
+
+
+def _change(old: Timed, new: Timed) -> str | None:
+    if old.code is None or new.code is None:
+        return None
+    return "neither" if old.code == new.code else "code" if old.name == new.name else "winner"
+
+
+def _replayed(old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch) -> Estimate | None:
+    after, before = (stopwatch.revived(case.problem, case.winner) for case in (new, old))
+    if not (after and before):
+        return None
+
+    def estimate(*, fresh: bool = True) -> Estimate:
+        new_times, old_times = stopwatch.samples(after, before, fresh=fresh)
+        return intervals.paired(new_times, old_times, cases=cases)
+
+    return intervals.settled(estimate(fresh=False), estimate)
+
+
+def _referenced(
+    old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch | None, retime: Retime | None
+) -> Estimate | None:
+    if not (old.reference and new.reference):
+        return None
+    before = old.winner.microseconds, old.reference.microseconds
+    bridge = 1.0  # the new reference's time over the old one's
+    if old.reference.code != new.reference.code:
+        if stopwatch is None:
+            return None
+        ours, theirs = (stopwatch.revived(new.problem, each) for each in (new.reference, old.reference))
+        if not (ours and theirs):
+            return None
+        bridge = intervals.paired(*stopwatch.samples(ours, theirs)).ratio
+
+    def estimate(times: list[float], reference: list[float]) -> Estimate:
+        return intervals.referenced((times, [each / bridge for each in reference]), before, cases=cases)
+
+    first = estimate(new.winner.microseconds, new.reference.microseconds)
+    return intervals.settled(first, lambda: estimate(*retime())) if retime else first
