@@ -29,7 +29,8 @@ SOURCE = """\
 #include "ck/ck.hpp"
 #define PT_EXPORT __attribute__((visibility("default")))
 __global__ void copy(const float* from, int count, float* to) { to[threadIdx.x] = from[count]; }
-extern "C" PT_EXPORT int rocm_first_name(float* from, float* to, int count, size_t* size, char*, hipStream_t stream) {
+extern "C" PT_EXPORT int rocm_first_name(
+    float* from, float* to, int count, size_t* size, char*, hipStream_t stream) {
     if (count % 2) return -23;
     if (size) return *size = 0;
     (void)hipMemsetAsync(to, 0, 4 * count, stream);
@@ -68,7 +69,7 @@ def small(tree, compiler):
 
 @pytest.fixture
 def own_rocm(compiler, tmp_path, monkeypatch):
-    """An installed ROCm, whose runtime versions its symbols as the real one does and has a CPU for a device."""
+    """A mock of an installed ROCm. Its runtime versions its symbols, as the real one does."""
     home = tmp_path / "rocm"
     subprocess.run(["cp", "-rL", compiler.home, home], check=True)
     for tool in ("llvm-objcopy", "llvm-objdump", "llvm-readelf", "clang-offload-bundler"):

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
-from gemmcheck.ck import build, instances, toolchain
+from gemmcheck.ck import build, hazards, instances, toolchain
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
 from gemmcheck.errors import BadInput, CannotCheck
@@ -69,11 +69,9 @@ class Ck(Backend):
         ck = toolchain_for(target)
         with self.applied(target) as settings:
             choices = ck_choices.choices(problem, ck, target.name, settings) or []
-        if any(name not in problem.operands for choice in choices for name in choice.operands):
-            raise CannotCheck("Inductor copies an operand before CK sees it; check this problem with --whole")
         if not choices and instances.are_due(problem) and (self.instance, self.split_k) == ("*", None):
-            return Offer([], [Finding("no-candidates", f"Inductor offers no CK instance from {ck}")])
-        return Offer([_candidate(problem, choice) for choice in choices])
+            return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
+        return Offer([candidate_of(problem, choice) for choice in choices])
 
 
 def toolchain_for(target: Target) -> toolchain.Toolchain:
@@ -82,7 +80,14 @@ def toolchain_for(target: Target) -> toolchain.Toolchain:
     return toolchain.find(emulated=target.emulated)
 
 
-def _candidate(problem: Problem, choice: Any) -> CkCandidate:
+def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:
+    """A worker's job: what CK-Tile renders for its first instances. They take too long to build."""
+    from gemmcheck.inductor import ck_choices
+
+    return ck_choices.tile_sources(problem, toolchain_for(target), target.name, limit)
+
+
+def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
     instance, splits = choice.instance, choice.splits
     return CkCandidate(
         name=instance.name + (f"-split{splits}" if splits > 1 else ""),
@@ -96,7 +101,11 @@ def _candidate(problem: Problem, choice: Any) -> CkCandidate:
             *(["--split-k", str(splits)] * (splits > 1)),
         ),
         config={"kBatch": splits},
-        facts={"padding": instance.padding, "pipeline": instance.pipeline, **instances.assumptions(problem)},
+        facts={
+            "padding": instance.padding,
+            "pipeline": instance.pipeline,
+            **hazards.facts(problem, splits, choice.recipe.toolchain),
+        },
         toolchain=str(choice.recipe.toolchain),
         tile=instance.tile,
         arithmetic=Arithmetic(splits=splits),
@@ -118,6 +127,8 @@ class CkCandidate(Candidate):
     def build(self, target: Target) -> Kernel:
         from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
 
+        if not set(self.operands) <= self.problem.operands.keys():
+            raise CannotCheck("Inductor copies an operand before CK sees it; check this problem with --whole")
         # Inductor's filter misses that the deeper pipelines need a long K, and which GPUs have which
         # atomics. The host code alone can say, at a fraction of the cost; a real runtime cannot load it.
         doubtful = self.instance.pipeline != "v1" or (

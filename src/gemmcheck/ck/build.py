@@ -84,7 +84,7 @@ def device_kernels(recipe: Recipe) -> dict[str, DeviceKernel]:
             path.write_bytes(built(recipe).library)
             return disassemble(code_object(path, recipe.architecture, tools), recipe.architecture, tools)
 
-    return cache.cached(cache.digest("ck kernels", recipe.key), read)
+    return cache.cached(cache.digest("ck assembly", recipe.key), read)
 
 
 def _folders(toolchain: Toolchain) -> dict[str, Path]:

@@ -65,12 +65,12 @@ def _bodies(listing: str) -> dict[str, str]:
     listing = re.sub(r"(?m)^<L(\d+)>:", r".LBB0_\1:", listing)
     listing = re.sub(r"(?m) L(\d+)$", r" .LBB0_\1", listing)
     _, *parts = re.split(r"(?m)^<(\S+)>:\n", listing)
-    # Functions are padded to their alignment with s_nop.
-    bodies = ("".join(f"{line}\n" for line in body.splitlines() if line) for body in parts[1::2])
-    return {name: _unpadded(body) for name, body in zip(parts[::2], bodies, strict=True)}
+    return {name: _unpadded(body) for name, body in zip(parts[::2], parts[1::2], strict=True)}
 
 
 def _unpadded(body: str) -> str:
-    while body.endswith("\ts_nop 0\n"):
-        body = body.removesuffix("\ts_nop 0\n")
-    return body
+    """The filling between functions disassembles as instructions too; it follows the last jump."""
+    lines = [line for line in body.splitlines() if line]
+    while lines and lines[-1].split()[0] not in ("s_endpgm", "s_branch", "s_setpc_b64"):
+        lines.pop()
+    return "".join(f"{line}\n" for line in lines)

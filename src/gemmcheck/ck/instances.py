@@ -10,8 +10,7 @@ from typing import Any
 from gemmcheck.candidate import Tile
 from gemmcheck.problem import Problem
 
-PADDINGS = ("", "M", "N", "K", "MN", "MK", "NK", "MNK")
-# What CK's instance lists have always served: the dtype, then whether A and B are row- or column-major.
+# What CK's instance lists are known to serve: the dtype, then whether A and B are row- or column-major.
 MM_FORMS = ("f16-rr", "f16-rc", "bf16-rr", "bf16-rc", "bf16-cr", "bf16-cc")
 SERVED = {"mm": MM_FORMS, "addmm": MM_FORMS, "bmm": ("bf16-rc",)}
 WIDEST_VECTOR = 8
@@ -54,12 +53,6 @@ class Instance:
             vectors=vectors,
         )
 
-    def problem(self, op: str) -> Problem:
-        """One that has several tiles each way, and a partial one along each dimension that this pads."""
-        whole = {"M": 2 * self.tile.m, "N": 2 * self.tile.n, "K": 11 * self.tile.k}
-        m, n, k = (size - WIDEST_VECTOR * (name in self.padding) for name, size in whole.items())
-        return in_form(op, self.form, m, n, k, batch=2 if self.batched else None)
-
 
 def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
     """Instances with their splits of K; first those that serve the most shapes and build the fastest.
@@ -82,18 +75,6 @@ def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, in
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def in_form(op: str, form: str, m: int, n: int, k: int, *, gap: int = 0, **rest: Any) -> Problem:
-    """A problem with the dtype and layouts of `form`. Rows or columns lie `gap` elements apart."""
-    dtype, orders = form.split("-")
-
-    def strides(order: str, rows: int, columns: int) -> tuple[int, ...]:
-        matrix = (columns + gap, 1) if order == "r" else (1, rows + gap)
-        return matrix if op != "bmm" else (max(matrix[0] * rows, matrix[1] * columns), *matrix)
-
-    layouts = {"a_strides": strides(orders[0], m, k), "b_strides": strides(orders[1], k, n)}
-    return Problem(op, dtype, m, n, k, **{**layouts, **rest})
-
-
 def are_due(problem: Problem) -> bool:
     """Whether a sound CK package must offer instances for the problem."""
     orders = (problem.operands[name].strides[-2:] for name in "ab")
@@ -104,13 +85,3 @@ def are_due(problem: Problem) -> bool:
     )
     fits_vectors = all(size % WIDEST_VECTOR == 0 for size in (problem.m, problem.n, problem.k))
     return form in SERVED.get(problem.op, ()) and fits_vectors and problem.flops > 0
-
-
-def assumptions(problem: Problem) -> dict[str, bool]:
-    """What Inductor's CK template takes for granted, and whether that holds."""
-    a, b = problem.operands["a"], problem.operands["b"]
-    dense = (problem.batch or 1) == 1 or (a.strides[0], b.strides[0]) == (
-        problem.m * problem.k,
-        problem.n * problem.k,
-    )
-    return {"dense_batches": dense}

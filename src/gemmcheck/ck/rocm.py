@@ -80,7 +80,7 @@ def for_emulation() -> Rocm:
 
     links_to = (base.clang, base.home if has_rocm else None)
     home = made_once(f"rocm-{cache.digest(fingerprint, links_to, sorted(ARCHITECTURES))[:16]}", fill)
-    return Rocm(home, base.clang, base.version, fingerprint, stand_in=True)
+    return Rocm(home.resolve(), base.clang, base.version, fingerprint, stand_in=True)
 
 
 def _installed_home() -> Path | None:

@@ -37,11 +37,15 @@ def record(entry: Entry, ck: Toolchain, target: str) -> None:
         file.write(("" if file.tell() else _HEADER + "\n") + _label(entry) + "\n")
 
 
-def covered(entries: Sequence[Entry], ck: Toolchain, target: str) -> int:
-    """How many of the entries this cache has seen executed on the target, with this CK and compiler."""
-    ledger = _ledger(ck, target)
+def progress(ck: Toolchain, target: str, seed: int) -> str:
+    """How much of the pool this cache has seen executed on the target, with this CK and compiler."""
+    ledger, entries = _ledger(ck, target), pool(ck)
     executed = set(ledger.read_text(errors="replace").splitlines()) if ledger.exists() else set()
-    return sum(_label(entry) in executed for entry in entries)
+    covered = sum(_label(entry) in executed for entry in entries)
+    return (
+        f"CK rotation, seed {seed}: {covered} of {len(entries)} instances ({covered / len(entries):.1%}) "
+        "have been executed by this and earlier runs"
+    )
 
 
 def _label(entry: Entry) -> str:

@@ -53,8 +53,8 @@ def installed() -> Source | None:
         # CK writes zeros into its version when it is built outside a git checkout.
         in_version = re.search(r"\+g(?!0+\b)([0-9a-f]{6,40})", found.version)
         commit = from_git.get("commit_id") or (in_version[1] if in_version else None)
-        return Source(folder, f"installed ck4inductor {found.version}", commit)
-    return Source(folder, f"ck4inductor at {folder}")
+        return Source(folder, f"the installed ck4inductor {found.version}", commit)
+    return Source(folder, f"the ck4inductor at {folder}")
 
 
 def in_folder(folder: Path) -> Source:
@@ -70,7 +70,7 @@ def in_folder(folder: Path) -> Source:
             head = ("git", "-C", folder, "rev-parse", "--show-toplevel", "HEAD")
             top, found = run_tool(*head, purpose="git").splitlines()
             commit = found if Path(top) == folder else None
-    return Source(folder, f"folder {folder}", commit)
+    return Source(folder, f"the folder {folder}", commit)
 
 
 def at_commit(commit: str, repository: str | None) -> Source:
@@ -94,7 +94,7 @@ def at_commit(commit: str, repository: str | None) -> Source:
         if not _is_package(folder / "python/ck4inductor"):
             raise BadInput(f"commit {commit} of {repository} has no python/ck4inductor")
 
-    return Source(made_once(f"commit-{commit}", fetch), "a git checkout", commit)
+    return Source(made_once(f"commit-{commit}", fetch), "git", commit)
 
 
 def has_pinned() -> bool:

@@ -29,7 +29,7 @@ class Toolchain:
 
     def __str__(self) -> str:
         commit = f"commit {self.source.commit[:12]}" if self.source.commit else "commit unknown"
-        return f"{self.source.origin} ({commit}, headers {self.headers[:12]}), {self.rocm.version}"
+        return f"CK from {self.source.origin} ({commit}, headers {self.headers[:12]}), {self.rocm.version}"
 
 
 @functools.cache

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> Exit:
             json.dumps({"ck": str(ready), "package": str(ready.package), "rocm_home": str(ready.rocm.home)})
         )
         return Exit.OK
-    print(f"CK is ready: {ready}")
+    print(f"Ready: {ready}")
     if ready.source.origin == sources.PINNED_ORIGIN:
         print(sources.PINNED_NOTICE)
     print(f"  package    {ready.package}\n  ROCm home  {ready.rocm.home} (for emulated targets)")

@@ -1,0 +1,68 @@
+"""The `ck4inductor` package is whole. When it is not, autotuning drops CK and says nothing."""
+
+import pytest
+
+from gemmcheck.backends.ck import Ck, tile_sources, toolchain_for
+from gemmcheck.cases.ck import in_form
+from gemmcheck.checker import Request
+from gemmcheck.ck import packaging
+from gemmcheck.errors import CannotCheck
+from gemmcheck.results import Finding
+
+pytestmark = pytest.mark.needs("ck")
+
+
+@pytest.fixture
+def ck(gemm):
+    toolchain = toolchain_for(gemm.target)
+    gemm.notes.append(f"CK package: {toolchain.package}")
+    return toolchain
+
+
+def findings(kind, faults, ck):
+    return [Finding(kind, f"{fault}; in {ck}") for fault in faults]
+
+
+def test_it_offers_every_name_that_inductor_imports(gemm, ck):
+    gemm.report(findings("no-candidates", packaging.import_faults(ck), ck))
+
+
+def test_its_headers_are_there_and_so_is_the_generated_config(gemm, ck):
+    gemm.report(findings("compile-error", packaging.header_faults(ck), ck))
+
+
+def test_it_lists_instances_for_every_dtype_and_layout(gemm, ck):
+    gemm.report(findings("no-candidates", packaging.list_faults(ck), ck))
+
+
+def test_its_commit_is_the_one_that_torch_pins(ck):
+    try:
+        faults = packaging.pin_faults(ck, packaging.torch_pin())
+    except CannotCheck as unknown:
+        pytest.skip(str(unknown))
+    assert not faults
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Request(in_form(op, form, 64, 64, 64), Ck(first=1))
+        for op, form in (("mm", "f16-rr"), ("addmm", "f16-rr"), ("bmm", "bf16-rc"))
+    ],
+    ids=str,
+)
+def test_each_op_gets_a_candidate_that_builds_and_runs(gemm, case):
+    gemm.check(case)
+
+
+@pytest.mark.parametrize(
+    "form", ["bf16-rc", pytest.param("f16-rc", marks=pytest.mark.known_issue("ck-tile-offers-no-f16"))]
+)
+def test_ck_tile_is_offered_and_renders(gemm, form):
+    problem = in_form("mm", form, 512, 512, 512)
+    sources = gemm.run.checker.pool.submit(tile_sources, problem, gemm.target, 8).result()
+    missing = (
+        [] if sources else [Finding("no-candidates", f"Inductor offers no CK-Tile instance for {problem}")]
+    )
+    gemm.report(missing, backend="ck-tile", dtype=problem.dtype)
+    assert all("ck_tile::GemmKernel" in source and "{{" not in source for source in sources)

@@ -1,0 +1,41 @@
+"""Each nightly run takes another stretch of all the instances, each on a problem that is made for it."""
+
+import pytest
+
+from gemmcheck.backends.ck import Ck, toolchain_for
+from gemmcheck.cases.ck import made_for
+from gemmcheck.checker import Request
+from gemmcheck.ck import rotation
+from gemmcheck.harness.run import RUN
+
+pytestmark = [pytest.mark.needs("ck"), pytest.mark.tier("nightly")]
+
+INSTANCES_PER_RUN = 32
+
+
+def pytest_generate_tests(metafunc):
+    run = metafunc.config.stash[RUN]
+    cases = [pytest.param(None, None, False, id="pool")]  # deselected by its tier, or skipped for lack of CK
+    if run.tier == "nightly" and not run.lacks("ck"):
+        turn = rotation.turn(rotation.pool(toolchain_for(run.checker.target)), run.seed, INSTANCES_PER_RUN)
+        cases = [
+            pytest.param(
+                Request(made_for(op, instance), Ck(instance.name)),
+                instance,
+                (op, instance) == turn[-1],
+                id=f"{op}-{instance.name}",
+            )
+            for op, instance in turn
+        ]
+    metafunc.parametrize(("case", "instance", "last"), cases)
+
+
+def test_any_instance_is_right(gemm, case, instance, last):
+    ck, result = toolchain_for(gemm.target), gemm.run.result(case)
+    if result.executed:
+        rotation.record((case.problem.op, instance), ck, str(gemm.target))
+    if last:
+        gemm.notes.append(rotation.progress(ck, str(gemm.target), gemm.run.seed))
+    if not result.findings and len(result.having("rejected")) == result.offered:
+        pytest.skip(f"{'CK' if result.offered else 'Inductor'} does not run this instance on {gemm.target}")
+    gemm.judge(result)
