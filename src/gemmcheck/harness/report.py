@@ -1,18 +1,24 @@
 """`--gemm-report DIR`: follows the run, and writes the report however the run ends."""
 
+import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from gemmcheck import __version__
+from gemmcheck import known
 from gemmcheck.errors import BadInput, Exit
+from gemmcheck.harness import budget
+from gemmcheck.harness.baselines import BASELINES
 from gemmcheck.harness.ledger import LEDGER
 from gemmcheck.report import folder
+
+_ORDINARY_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Report:
@@ -23,11 +29,12 @@ class Report:
         self._selected: Sequence[str] = ()
         self._errors: list[str] = []
         self._interruption: str | None = None
+        self._junit: bytes | None = None
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> Any:
-        self._session = session
-        return (yield)
+    def pytest_sessionstart(self, session: pytest.Session) -> Generator[None, None, None]:
+        self._session = session  # before a missing requirement can end the run
+        yield
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._selected = [item.nodeid for item in session.items]
@@ -47,69 +54,88 @@ class Report:
         self._interruption = str(excinfo.value) or "interrupted"
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> None:
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
         """A run that is killed must not leave an earlier run's pass behind."""
-        self._write(None)
+        self._write(session, None)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        yield
+        with suppress(OSError):  # such as a --junitxml that is no file
+            self._junit = Path(os.path.expandvars(self._config.option.xmlpath)).expanduser().read_bytes()
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        terminalreporter.write_sep("-", f"gemmcheck report: {self._path}")
+        terminalreporter.write_sep("-", f"gemmcheck report: {self._path / 'index.html'}")
 
     def pytest_unconfigure(self) -> None:
         """The only hook that follows every ending, and the first to know the exit status for certain."""
         if self._session is not None:
-            self._write(int(self._session.exitstatus))
+            self._write(self._session, int(self._session.exitstatus))
 
-    def _write(self, status: int | None) -> None:
-        assert self._session is not None
+    def _write(self, session: pytest.Session, status: int | None) -> None:
         try:
-            folder.write(self._path, self._document(status))
+            folder.write(self._path, self._document(session, status), self._junit)
         except OSError as error:
             print(f"gemmcheck: could not write the report to {self._path}: {error.strerror}", file=sys.stderr)
-            self._session.exitstatus = self._session.exitstatus or Exit.CANNOT_CHECK
+            session.exitstatus = session.exitstatus or Exit.CANNOT_CHECK
 
-    def _document(self, status: int | None) -> dict[str, Any]:
-        run = self._config.stash[LEDGER].to_json()
+    def _document(self, session: pytest.Session, status: int | None) -> dict[str, Any]:
+        ledger = self._config.stash[LEDGER]
+        run = ledger.to_json()
+        cut = budget.cut(ledger)
         reported = {test["id"] for test in run["tests"]}
-        not_run = [name for name in self._selected if name not in reported]
-        stopped = run["stopped"] or self._why_stopped(status, not_run)
-        outcomes = {test["outcome"] for test in run["tests"]}
-        if stopped is None and not outcomes - {"skipped"}:
-            stopped = "no test ran"
-        failed = "failed" in outcomes and not run["stopped"]
+        missing = [name for name in self._selected if name not in reported]
+        outcomes = {test["outcome"] for test in run["tests"] if test["message"] != run["stopped"]}
+        stopped = run["stopped"] or self._why_stopped(session, status, bool(missing))
+        stopped = stopped or (budget.SPENT if cut else None if outcomes - {"skipped"} else "no test ran")
+        failed = "failed" in outcomes or (status == pytest.ExitCode.TESTS_FAILED and not self._interruption)
         return {
-            "verdict": "fail" if failed else "incomplete" if stopped else "fail" if status else "pass",
+            "verdict": "fail" if failed else "incomplete" if stopped else "pass",
             "complete": stopped is None,
             "exit_status": status,
-            "gemmcheck": __version__,
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 1),
+            "arguments": self._arguments(run),
             **run,
             "stopped": stopped,
+            "baseline": self._config.stash[BASELINES].to_json(),
             "errors": self._errors,
-            "not_run": not_run,
+            "not_run": missing + cut,
+            "known_issues": _known_issues({finding["known"] for finding in run["findings"]} - {None}),
         }
 
-    def _why_stopped(self, status: int | None, not_run: list[str]) -> str | None:
-        assert self._session is not None
+    def _why_stopped(self, session: pytest.Session, status: int | None, missing: bool) -> str | None:
         if status is None:
             return "the run is still going, or was killed"
         if self._interruption:
             return self._interruption
-        if status not in (
-            pytest.ExitCode.OK,
-            pytest.ExitCode.TESTS_FAILED,
-            pytest.ExitCode.NO_TESTS_COLLECTED,
-        ):
+        if status not in _ORDINARY_ENDINGS:
             return f"pytest ended with exit status {status}"
-        return str(self._session.shouldfail or "the run ended early") if not_run else None
+        return str(session.shouldfail or "the run ended early") if missing else None
+
+    def _arguments(self, run: dict[str, Any]) -> list[str]:
+        """Those with which a single test does the same again."""
+        option = self._config.option
+        values = {"target": option.gemm_target, "tier": run["tier"], "seed": run["seed"]}
+        values |= {"shapes": option.gemm_shapes, "baseline": option.gemm_baseline}
+        words = [f"--gemm-{name}={value}" for name, value in values.items() if value is not None]
+        return words + ["--gemm-strict"] * run["strict"]
 
 
+def _known_issues(names: set[str]) -> dict[str, dict[str, str | None]]:
+    issues = [issue for issue in known.load() if issue.id in names] if names else []
+    return {issue.id: {"title": issue.title, "link": issue.link, "repro": issue.repro} for issue in issues}
+
+
+@pytest.hookimpl(tryfirst=True)  # before pytest's JUnit writer reads its option
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.gemm_report is None or config.option.collectonly or hasattr(config, "workerinput"):
+    option = config.option
+    if option.gemm_report is None or option.collectonly or hasattr(config, "workerinput"):
         return
-    path = config.invocation_params.dir / Path(config.option.gemm_report).expanduser()
+    path = config.invocation_params.dir / Path(option.gemm_report).expanduser()
     try:
         folder.prepare(path)
     except BadInput as error:
         raise pytest.UsageError(f"--gemm-report {error}") from None
+    option.xmlpath = getattr(option, "xmlpath", None) or str(path / folder.JUNIT)
     config.pluginmanager.register(Report(config, path))

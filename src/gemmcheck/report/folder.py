@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from gemmcheck.errors import BadInput
-from gemmcheck.files import write_versioned_json
+from gemmcheck.files import write_atomically, write_versioned_json
+from gemmcheck.report import junit, markdown, page
+from gemmcheck.report.overview import Overview
 
-RESULTS = "results.json"
-_KIND, _FORMAT_VERSION = "gemmcheck results", 1
+JUNIT = "junit.xml"
+_FORMAT_VERSION = 1
 
 
 def prepare(folder: Path) -> None:
@@ -22,5 +24,9 @@ def prepare(folder: Path) -> None:
         raise BadInput(f"{folder}: cannot be written: {error.strerror}") from None
 
 
-def write(folder: Path, run: dict[str, Any]) -> None:
-    write_versioned_json(folder / RESULTS, run, kind=_KIND, version=_FORMAT_VERSION)
+def write(folder: Path, run: dict[str, Any], junit_from_pytest: bytes | None) -> None:
+    write_versioned_json(folder / "results.json", run, kind="gemmcheck results", version=_FORMAT_VERSION)
+    write_atomically(folder / JUNIT, junit.render(run, junit_from_pytest))
+    overview = Overview(run)
+    for name, render in {"summary.md": markdown.render, "index.html": page.render}.items():
+        write_atomically(folder / name, render(overview).encode(errors="backslashreplace"))

@@ -1,0 +1,85 @@
+"""What summary.md and index.html both say about a run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from gemmcheck.report.baseline import Comparison
+from gemmcheck.report.gaps import gaps
+from gemmcheck.report.trouble import Entry, count, group_entry, new_entries, sightings
+from gemmcheck.target import Target
+from gemmcheck.text import describe_target
+
+
+@dataclass(frozen=True)
+class Known:
+    id: str
+    title: str
+    link: str | None
+    repro: str
+    example: Entry
+
+
+class Overview:
+    def __init__(self, run: dict[str, Any]) -> None:
+        self.run = run
+        self.new = new_entries(run)
+        self.known = _known(run)
+        self.gaps = gaps(run)
+        self.comparison = Comparison(run["baseline"]) if run["baseline"] else None
+        self.targets = [Target.from_json(each) for each in [run, *run["other_targets"]] if each["target"]]
+
+    @property
+    def headline(self) -> str:
+        run = self.run
+        if run["verdict"] != "fail":
+            return "Passed: nothing new" if run["verdict"] == "pass" else "Incomplete: this is not a pass"
+        findings = sum(not finding["known"] for finding in run["findings"])
+        failed = sum(test["outcome"] == "failed" for test in run["tests"])
+        parts = [count(findings, "new finding")] * bool(findings) + [count(failed, "failed test")] * bool(
+            failed
+        )
+        return f"Failed: {', '.join(parts) or 'see the output of pytest'}"
+
+    @property
+    def setting(self) -> list[str]:
+        run = self.run
+        return [
+            *map(describe_target, self.targets),
+            *run["toolchains"],
+            f"{run['tier']} tier{', strict' * run['strict']}, seed {run['seed']}; "
+            f"started {run['started'].replace('T', ' ').replace('+00:00', ' UTC')}, "
+            f"took {timedelta(seconds=round(run['seconds']))}",
+        ]
+
+    @property
+    def totals(self) -> dict[str, dict[str, int]]:
+        run = self.run
+        not_run = set(run["not_run"])
+        outcomes = Counter(test["outcome"] for test in run["tests"] if test["id"] not in not_run)
+        return {
+            "tests": {
+                **{name: outcomes[name] for name in ("passed", "failed", "xfailed", "skipped")},
+                "not run": len(not_run),
+            },
+            "candidates": run["candidates_by_status"],
+            "distinct kernels executed": run["kernels_by_backend"],
+        }
+
+
+def _known(run: dict[str, Any]) -> list[Known]:
+    groups = defaultdict(list)
+    for test in run["tests"]:
+        for each in sightings(test):
+            if each.finding["known"]:
+                groups[each.finding["known"]].append(each)
+    known = []
+    for name, group in sorted(groups.items()):
+        issue = run["known_issues"].get(name, {})
+        link = issue.get("link") or ""
+        link = link if link.startswith("https://") else None
+        known.append(
+            Known(name, issue.get("title", ""), link, issue.get("repro", ""), group_entry(run, group))
+        )
+    return known

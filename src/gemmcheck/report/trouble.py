@@ -1,0 +1,139 @@
+"""What is new in a run, grouped so that one fault is one entry, with what to do about each."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+_BASELINE_ADVICE = "See what changed in the comparison below. If it is intended, accept a new baseline."
+_ADVICE = {
+    "wrong-result": "Repeat it. Errors along the tile's edge point to a mask, errors everywhere to a stride "
+    "or the epilogue.",
+    "out-of-bounds": "Repeat it, then check the named operand's masks and strides. On a GPU this can corrupt "
+    "other tensors while the result is right.",
+    "race": "Repeat it, then look for the missing wait or barrier between the two named instructions.",
+    "compile-error": "Repeat it for the compiler's message. Autotuning silently loses this candidate.",
+    "crash": "Repeat it alone, to tell a fault of this kernel from one of the machine.",
+    "no-candidates": "Run `gemmcheck doctor`, then look for the filter in Inductor that drops every choice.",
+    "slower": _BASELINE_ADVICE,
+    "spills": _BASELINE_ADVICE,
+    "occupancy": _BASELINE_ADVICE,
+    "instructions": _BASELINE_ADVICE,
+    "vanished": "Bring the case back, or accept a new baseline if it was removed on purpose.",
+}
+_USUAL_ADVICE = "Repeat it, and compare torch and Triton with those of the last run that passed."
+_STALE_ADVICE = "Upstream may have fixed it. Narrow or remove its entry in fixtures/known_issues.toml."
+_SYMPTOMS = ("symptom", "rule", "access", "operand")
+_MOST_SHARED_KEYS = 4
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    message: str = ""
+    advice: str = ""
+    command: str = ""
+    extent: str = ""  # how far it reaches, and what the failing candidates share
+    place: str = ""  # of the example that the message, picture and command belong to
+    picture: list[str] | None = None
+    fails: bool = True
+
+
+@dataclass(frozen=True)
+class Sighting:
+    finding: dict[str, Any]
+    test: str
+    result: dict[str, Any] = field(default_factory=dict)
+    candidate: dict[str, Any] = field(default_factory=dict)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sightings(test: dict[str, Any]) -> Iterator[Sighting]:
+    yield from (Sighting(finding, test["id"]) for finding in test["findings"])
+    for result in test["results"]:
+        yield from (Sighting(finding, test["id"], result) for finding in result["findings"])
+        for candidate in result["candidates"]:
+            yield from (Sighting(finding, test["id"], result, candidate) for finding in candidate["findings"])
+
+
+def new_entries(run: dict[str, Any]) -> list[Entry]:
+    """The widest faults come first. A failed test has its own entry unless a new finding explains it."""
+    groups: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+    failed_tests = []
+    for test in run["tests"]:
+        new = [each for each in sightings(test) if not each.finding["known"]]
+        for each in new:
+            groups[_likeness(each)].append(each)
+        if test["outcome"] == "failed" and not new and test["message"] != run["stopped"]:
+            failed_tests.append(
+                Entry("test failed", test["message"], place=test["id"], command=_rerun(run, test["id"]))
+            )
+    return [
+        *(Entry("pytest error", error) for error in run["errors"]),
+        *(group_entry(run, group) for group in sorted(groups.values(), key=len, reverse=True)),
+        *failed_tests,
+        *(
+            Entry("known issue no longer reproduces", advice=_STALE_ADVICE, place=name, fails=False)
+            for name in run["stale_known_issues"]
+        ),
+    ]
+
+
+def group_entry(run: dict[str, Any], group: list[Sighting]) -> Entry:
+    first = group[0]
+    kind, backend, op, *_ = _likeness(first)
+    return Entry(
+        title=f"{kind} in {backend} {op}" if backend else kind,
+        message=first.finding["message"],
+        advice=_ADVICE.get(kind, _USUAL_ADVICE),
+        command=(first.candidate or first.result).get("command") or _rerun(run, first.test),
+        extent=_extent(group),
+        place=" on ".join(
+            filter(None, [first.candidate.get("name"), first.result.get("problem", first.test)])
+        ),
+        picture=first.finding["picture"],
+    )
+
+
+def _likeness(sighting: Sighting) -> tuple[str, ...]:
+    finding, result = sighting.finding, sighting.result
+    symptoms = (str(finding["facts"].get(name)) for name in _SYMPTOMS)
+    return finding["kind"], result.get("backend", ""), result.get("problem", "").partition("-")[0], *symptoms
+
+
+def _extent(group: list[Sighting]) -> str:
+    counts = {
+        "candidate": len({each.candidate["name"] for each in group if each.candidate}),
+        "problem": len({each.result["problem"] for each in group if each.result}),
+        "test": len({each.test for each in group}),
+    }
+    reach = ", ".join(count(number, noun) for noun, number in counts.items() if number)
+    shared = _shared_config(group) if counts["candidate"] > 1 else []
+    clue = f" All of these candidates have {', '.join(shared)}." if shared else ""
+    return f"{count(len(group), 'finding')}: {reach}.{clue}"
+
+
+def _shared_config(group: list[Sighting]) -> list[str]:
+    """The settings that all failing candidates share and that most passing ones, on these problems, lack."""
+    failing = [each.candidate["config"] for each in group if each.candidate]
+    results = {id(each.result): each.result for each in group if each.result}.values()
+    passing = [
+        each["config"] for result in results for each in result["candidates"] if each["status"] == "passed"
+    ]
+    common = {
+        key: value for key, value in failing[0].items() if all(each.get(key) == value for each in failing)
+    }
+    also_passing = {key: sum(each.get(key) == value for each in passing) for key, value in common.items()}
+    telling = sorted(
+        (key for key in common if 2 * also_passing[key] < len(passing)), key=also_passing.__getitem__
+    )
+    return [f"{key}={common[key]}" for key in telling[:_MOST_SHARED_KEYS]]
+
+
+def _rerun(run: dict[str, Any], test: str) -> str:
+    """An entry about the whole run, such as a vanished case, has no test to repeat."""
+    return f"gemmcheck run {shlex.join([test, *run['arguments']])}" if "::" in test else ""
