@@ -1,4 +1,4 @@
-"""Conversions between float values and the bits of the 16-bit formats. Rounding is to nearest, ties to even."""
+"""Float formats and arithmetic that NumPy lacks or leaves open. Rounding is to nearest, ties to even."""
 
 import numpy as np
 
@@ -27,6 +27,27 @@ def to_bf16(values: Array) -> Array:
 def flush(bits: Array) -> Array:
     """f32 subnormals become zeros of the same sign."""
     return np.where(bits & 0x7F800000, bits, bits & 0x80000000)
+
+
+def flushed(values: Array) -> Array:
+    """Rounded to f32, without subnormals."""
+    return flush(values.astype(np.float32, copy=False).view(np.uint32)).view(np.float32)
+
+
+def flush_halves(words: Array, dtype: str) -> Array:
+    """Words of two f16 or bf16 values each, with zeros for the subnormals."""
+    exponent = {"f16": 0x7C00, "bf16": 0x7F80}[dtype]
+    halves = np.ascontiguousarray(words).view(np.uint16)
+    return (halves * (halves & exponent != 0)).view(np.uint32)
+
+
+def minimum(a: Array, b: Array) -> Array:
+    """A NaN loses against a number, and -0 is less than +0."""
+    return np.where((a < b) | (a == b) & np.signbit(a) | np.isnan(b), a, b)
+
+
+def maximum(a: Array, b: Array) -> Array:
+    return -minimum(-a, -b)
 
 
 def fused(a: Array, b: Array, c: Array) -> Array:

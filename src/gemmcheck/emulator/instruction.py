@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.emulator.faults import Unsupported
@@ -10,6 +11,7 @@ from gemmcheck.emulator.operands import Operand, parse_operand
 from gemmcheck.emulator.waves import Array, Waves
 
 Execute = Callable[[Waves], None]
+Operation = tuple[str, Callable[..., Any]]  # "result types < source types", and what each lane computes
 
 
 @dataclass(slots=True)
@@ -62,8 +64,8 @@ class Statement:
             return default
         return [int(value) for value in re.findall(r"\d+", self.modifiers.pop(name))]
 
-    def needs(self, feature: str) -> None:
-        if feature not in self.architecture.features:
+    def needs(self, feature: str, *, present: bool = True) -> None:
+        if (feature in self.architecture.features) != present:
             raise Unsupported(f"not an instruction of {self.architecture.name}")
 
 
@@ -71,11 +73,11 @@ _ENCODINGS = ("_e32", "_e64", "_sdwa", "_dpp")
 Decoder = Callable[[Statement], Instruction]
 
 
-def needing(feature: str, decoders: dict[str, Decoder]) -> dict[str, Decoder]:
-    """The same decoders, for architectures with the feature only."""
+def needing(feature: str, decoders: dict[str, Decoder], *, present: bool = True) -> dict[str, Decoder]:
+    """The same decoders, only for architectures with the feature, or only for those without it."""
 
     def decode(statement: Statement) -> Instruction:
-        statement.needs(feature)
+        statement.needs(feature, present=present)
         return decoders[statement.mnemonic](statement)
 
     return dict.fromkeys(decoders, decode)

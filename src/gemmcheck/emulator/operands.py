@@ -40,6 +40,7 @@ _NAMED = {
     "flat_scratch_hi": (103, 1),
 }
 _WIDTHS = {"u16": 16, "i16": 16, "f16": 16, "u32": 32, "i32": 32, "f32": 32, "u64": 64, "i64": 64, "mask": 64}
+_INLINE_INTEGERS = range(-16, 65)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,11 @@ def parse_operand(text: str) -> Operand:
         return Operand(text, constant=float(text))
     if text == "off":
         return Operand(text)
+    if signed := re.fullmatch(r"neg\((-?\d[\d.]*)\)|(-?)\|(-?\d[\d.]*)\|", text):
+        constant = parse_operand(signed[1] or signed[3]).constant
+        return Operand(
+            text, constant=constant, negated=bool(signed[1] or signed[2]), absolute=bool(signed[3])
+        )
     match = re.fullmatch(r"(-?)(\|?)(sext\()?(?:([sva])(?:(\d+)|\[(\d+):(\d+)\])|(\w+))(?(3)\))\2", text)
     if match is None or (match[8] and match[8] not in _NAMED):
         raise Unsupported(f"the operand {text}")
@@ -85,17 +91,29 @@ def parse_operand(text: str) -> Operand:
         first, last = int(match[5] or match[6]), int(match[5] or match[7])
         start, size = _FILES[match[4]]
         register, count = start + first, last - first + 1
-        if last >= size or (count > 1 and first % 2):
+        if not first <= last < size or (count > 1 and first % 2):
             raise Unsupported(f"the operand {text}")
     return Operand(text, register, count, None, bool(match[1]), bool(match[2]), bool(match[3]))
 
 
-def bits_reader(operand: Operand, width: int) -> Reader:
-    """Its raw bits: 64 of them, or 32 for a value of `width` 16 or 32."""
+def _constant_bits(constant: int | float, kind: str) -> int:
+    if isinstance(constant, float):
+        if kind in ("u16", "i16"):  # AMD's manual says that it is an f16 there, and LLVM that it is an f32
+            raise Unsupported("a float constant as a 16-bit integer")
+        return int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[width_of(kind)], constant), "little")
+    if constant in _INLINE_INTEGERS:
+        return constant
+    if not (-(2**31) <= constant < 2**32 or 2**64 - 2**31 <= constant < 2**64):
+        raise Unsupported("a constant of more than 32 bits")
+    # Any other constant is a 32-bit literal, and only a signed instruction extends its sign.
+    return (constant + 2**31) % 2**32 - 2**31 if kind == "i64" else constant % 2**32
+
+
+def bits_reader(operand: Operand, kind: str) -> Reader:
+    """Its raw bits: 64 of them, or 32 for a `kind` of 16 or 32 bits."""
+    width = width_of(kind)
     if operand.constant is not None:
-        bits = operand.constant
-        if isinstance(bits, float):
-            bits = int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[width], bits), "little")
+        bits = _constant_bits(operand.constant, kind)
         value = uniform(bits % 2**64, np.uint64) if width == 64 else uniform(bits % 2**32)
         return lambda waves: value
     register = operand.register
@@ -112,7 +130,7 @@ def bits_reader(operand: Operand, width: int) -> Reader:
 def reader(operand: Operand, kind: str) -> Reader:
     if operand.sign_extended:
         raise Unsupported(f"{operand.text} outside an SDWA instruction")
-    return interpreted(bits_reader(operand, width_of(kind)), operand, kind)
+    return interpreted(bits_reader(operand, kind), operand, kind)
 
 
 def width_of(kind: str) -> int:

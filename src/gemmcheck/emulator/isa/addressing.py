@@ -7,7 +7,7 @@ import numpy as np
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Statement
 from gemmcheck.emulator.operands import Operand, reader
-from gemmcheck.emulator.waves import Array, Waves
+from gemmcheck.emulator.waves import Array, Waves, uniform
 
 # Each lane's address, and the lanes that reach memory (None for all). A buffer access that is partly
 # out of range comes as one such pair for each word.
@@ -33,8 +33,8 @@ def global_address(statement: Statement, vector: Operand, scalar: Operand) -> Lo
 
 
 def buffer_offset(statement: Statement, vector: Operand) -> Callable[[Waves], Array]:
-    """The part of the address that is checked against the descriptor's record count."""
-    offset = np.full((1, 1, 1), statement.number("offset"), np.uint32)
+    """The vector offset plus the instruction's. This sum wraps at 32 bits; the scalar offset does not."""
+    offset = uniform(statement.number("offset"))
     if not statement.flag("offen"):
         return lambda waves: offset
     index = reader(vector, "u32")
@@ -42,23 +42,34 @@ def buffer_offset(statement: Statement, vector: Operand) -> Callable[[Waves], Ar
 
 
 def buffer_address(
-    checked: Callable[[Waves], Array], descriptor: Operand, scalar: Operand, size: int
+    offset: Callable[[Waves], Array], descriptor: Operand, scalar: Operand, size: int
 ) -> Locate:
-    """A word at or past the record count reads zero and stores nothing: compilers mask this way."""
-    first, unchecked = descriptor.span(4).start, reader(scalar, "u32")
+    """A word that ends past the record count reads zero and stores nothing: compilers mask this way.
+
+    The scalar offset counts. The manual leaves it out, but hardware does not (see docs/emulator.md).
+    """
+    first, scalar_offset = descriptor.span(4).start, reader(scalar, "u32")
+    # The last byte of each part that is checked by itself.
+    last_bytes = [uniform(min(at + 4, size) - 1) for at in range(0, size, 4)]
 
     def locate(waves: Waves) -> list[tuple[Array, Array | None]]:
         pointer, records = waves.scalar_pair(first), waves.registers[first + 2]
         _require_raw(waves, pointer, waves.registers[first + 3])
-        offsets = checked(waves)
-        addresses = ((pointer & _BASE_BITS).view(np.int64) + unchecked(waves)) + offsets
-        starts = offsets < records
-        if size > 4 and (starts & (records - offsets <= size - 4)).any():
-            words = range(0, size, 4)
-            return [(addresses + at, _enabled(waves, starts & (records - offsets > at))) for at in words]
-        return [(addresses, _enabled(waves, starts))]
+        offsets, base = offset(waves), (pointer & _BASE_BITS).view(np.int64)
+        if scalar.constant != 0:
+            base, records = base + scalar_offset(waves), _less(records, scalar_offset(waves))
+        addresses = base + offsets
+        whole = offsets < _less(records, last_bytes[-1])
+        if size > 4 and ((offsets < records) != whole).any():
+            parts = [offsets < _less(records, last) for last in last_bytes]
+            return [(addresses + 4 * word, _enabled(waves, part)) for word, part in enumerate(parts)]
+        return [(addresses, _enabled(waves, whole))]
 
     return locate
+
+
+def _less(records: Array, amount: Array) -> Array:
+    return records - np.minimum(records, amount)
 
 
 def _require_raw(waves: Waves, pointer: Array, flags: Array) -> None:

@@ -64,3 +64,7 @@ def lowest_one(value: Array) -> Array:
 
 def leading_zeros(value: Array) -> Array:
     return lowest_one(reverse(value))
+
+
+def leading_signs(value: Array) -> Array:
+    return leading_zeros(value ^ value >> 31)

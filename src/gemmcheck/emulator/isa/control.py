@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
+from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
 from gemmcheck.emulator.waves import EXEC, VCC, Array, Waves, uniform
 
 _CONDITIONS: dict[str, Callable[[Waves], Array]] = {
@@ -16,12 +16,15 @@ _CONDITIONS: dict[str, Callable[[Waves], Array]] = {
     "s_cbranch_execz": lambda waves: waves.scalar_pair(EXEC) == 0,
     "s_cbranch_execnz": lambda waves: waves.scalar_pair(EXEC) != 0,
 }
-# These affect timing or caches only.
-_WITHOUT_EFFECT = ("s_nop", "s_setprio", "s_sleep", "buffer_wbl2", "buffer_inv", "buffer_wbinvl1_vol")
 
 
 def _branch(statement: Statement) -> Instruction:
     return Instruction(flow="branch", label=statement.rest, condition=_CONDITIONS[statement.mnemonic])
+
+
+def _without_effect(statement: Statement) -> Instruction:
+    """These affect timing or caches only."""
+    return Instruction()
 
 
 def _wait(statement: Statement) -> Instruction:
@@ -33,7 +36,9 @@ def _wait(statement: Statement) -> Instruction:
 
 DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(_CONDITIONS, _branch),
-    **dict.fromkeys(_WITHOUT_EFFECT, lambda statement: Instruction()),
+    **dict.fromkeys(("s_nop", "s_setprio", "s_sleep", "buffer_wbl2"), _without_effect),
+    **needing("cdna3", {"buffer_inv": _without_effect}),
+    **needing("cdna3", dict.fromkeys(("buffer_invl2", "buffer_wbinvl1_vol"), _without_effect), present=False),
     "s_waitcnt": _wait,
     "s_barrier": lambda statement: Instruction(flow="barrier"),
     "s_endpgm": lambda statement: Instruction(flow="end"),

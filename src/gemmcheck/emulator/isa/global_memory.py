@@ -1,5 +1,7 @@
 """Loads, stores and atomics in global and scratch memory."""
 
+import functools
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -105,7 +107,7 @@ def _finished(
     statement: Statement, execute: Execute, loaded: Operand | None, *address: Operand
 ) -> Instruction:
     addressing.ignore_cache_policy(statement)
-    touches = sum({operand.mask for operand in address})
+    touches = functools.reduce(operator.or_, (operand.mask for operand in address))
     return Instruction(execute, touches=touches, queue="vector", loads=loaded.mask if loaded else 0)
 
 
@@ -182,7 +184,8 @@ def _scalar_load(count: int) -> Decoder:
         variable = reader(index, "u32" if index.count else "i32")
 
         def execute(waves: Waves) -> None:
-            data = waves.globals.load(base(waves) + variable(waves) + offset & -4, waves.active, 4 * count)
+            address = (base(waves) >> 2) + (variable(waves) >> 2) + (offset >> 2) << 2  # each in whole words
+            data = waves.globals.load(address, waves.active, 4 * count)
             for register, word in enumerate(data.view(np.uint32).transpose(3, 0, 1, 2), first):
                 waves.set_scalar(register, word.copy())
 
@@ -194,7 +197,8 @@ def _scalar_load(count: int) -> Decoder:
 DECODERS: dict[str, Decoder] = {
     "s_load_dword": _scalar_load(1),
     **{f"s_load_dwordx{count}": _scalar_load(count) for count in (2, 4, 8, 16)},
-    **needing("cdna3", {f"global_load_lds_{name}": _global_to_lds(width) for name, width in _WORDS.items()}),
+    **needing("cdna3", {"global_load_lds_dword": _global_to_lds(Width(4))}),
+    **needing("cdna4", {"global_load_lds_dwordx4": _global_to_lds(Width(16))}),
     **{f"scratch_load_{name}": _scratch(width, loads=True) for name, width in _WORDS.items()},
     **{f"scratch_store_{name}": _scratch(width) for name, width in _WORDS.items()},
 }
@@ -202,3 +206,5 @@ for _space, _decoder in (("buffer", _buffer), ("global", _global)):
     DECODERS |= {f"{_space}_load_{name}": _decoder(width, loads=True) for name, width in _LOADS.items()}
     DECODERS |= {f"{_space}_store_{name}": _decoder(width) for name, width in _STORES.items()}
     DECODERS |= {f"{_space}_atomic_{name}": _decoder(Width(4), combine=add) for name, add in _ATOMICS.items()}
+for _feature, _mnemonic in (("cdna3", "global_atomic_pk_add_bf16"), ("cdna4", "buffer_atomic_pk_add_bf16")):
+    DECODERS |= needing(_feature, {_mnemonic: DECODERS[_mnemonic]})

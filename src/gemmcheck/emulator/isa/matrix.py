@@ -14,7 +14,7 @@ from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Mfma
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
-from gemmcheck.emulator.operands import Operand, Reader, bits_reader
+from gemmcheck.emulator.operands import Operand, Reader, reader
 from gemmcheck.emulator.waves import Array, Waves, stack
 
 _VALUES: dict[str, Callable[[Array], Array]] = {
@@ -23,7 +23,7 @@ _VALUES: dict[str, Callable[[Array], Array]] = {
     "f32": lambda words: words.view(np.float32),
     "tf32": lambda words: (words & 0xFFFFE000).view(np.float32),
 }
-_SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
+_16_BIT = ("f16", "bf16")
 
 
 def _mfma(statement: Statement) -> Instruction:
@@ -33,7 +33,7 @@ def _mfma(statement: Statement) -> Instruction:
     d, a, b, c = statement.operands(4)
     count = form.blocks * form.size**2 // WAVE_SIZE
     destination = d.span(count)
-    flushes = statement.architecture.flushes_16_bit_subnormals and form.dtype in _SMALLEST_NORMAL
+    flushes = statement.architecture.flushes_16_bit_subnormals and form.dtype in _16_BIT
     read_a, read_b = (_input_reader(operand, form, flushes) for operand in (a, b))
     read_c = _accumulator_reader(c, count)
     groups = WAVE_SIZE // (form.size * form.blocks)
@@ -47,6 +47,8 @@ def _mfma(statement: Statement) -> Instruction:
         if form.blocks > 1:
             product = product.swapaxes(2, 3)
         result = (product.reshape(*product.shape[:2], count, WAVE_SIZE) + read_c(waves)).view(np.uint32)
+        if flushes:
+            result = result * (result & 0x7F800000 != 0)
         if waves.active is not None:  # MFMA ignores EXEC
             result = np.where(waves.active[..., None], result, _accumulators(waves, destination))
         registers = list(result.transpose(2, 0, 1, 3))
@@ -59,25 +61,23 @@ def _mfma(statement: Statement) -> Instruction:
 def _input_reader(operand: Operand, form: Mfma, flushes: bool) -> Reader:
     """As (workgroup, wave, block, row or column, k)."""
     per_lane = form.blocks * form.size * form.depth // WAVE_SIZE
-    count = per_lane // 2 if form.dtype in _SMALLEST_NORMAL else per_lane
+    count = per_lane // 2 if form.dtype in _16_BIT else per_lane
     span = operand.span(count) if operand.constant != 0 else None
     values = _VALUES[form.dtype]
 
     def read(waves: Waves) -> Array:
         words = stack(waves.registers[span]) if span else np.zeros((1, 1, WAVE_SIZE, count), np.uint32)
+        if flushes:
+            words = floats.flush_halves(words, form.dtype)
         by_group = words.view(f"V{4 * count}").reshape(*words.shape[:2], form.blocks, -1, form.size)
-        matrix = values(np.ascontiguousarray(by_group.swapaxes(3, 4)).view(np.uint32))
-        return (
-            np.where(np.abs(matrix) < _SMALLEST_NORMAL[form.dtype], 0 * matrix, matrix) if flushes else matrix
-        )
+        return values(np.ascontiguousarray(by_group.swapaxes(3, 4)).view(np.uint32))
 
     return read
 
 
 def _accumulator_reader(operand: Operand, count: int) -> Reader:
     if operand.constant is not None:
-        constant = bits_reader(operand, 32)
-        return lambda waves: constant(waves).view(np.float32)
+        return reader(operand, "f32")
     span = operand.span(count)
     return lambda waves: _accumulators(waves, span).view(np.float32)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
+from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
 from gemmcheck.emulator.isa.vector import bind, part_writer
 from gemmcheck.emulator.operands import (
     Operand,
@@ -28,13 +28,17 @@ _TABLE: dict[str, tuple[str, int, Callable[..., Array]]] = {
     "v_pk_add_f16": ("f16", 2, operator.add),
     "v_pk_mul_f16": ("f16", 2, operator.mul),
     "v_pk_fma_f16": ("f16", 3, floats.fused),
-    "v_pk_min_f16": ("f16", 2, np.fmin),
-    "v_pk_max_f16": ("f16", 2, np.fmax),
+    "v_pk_min_f16": ("f16", 2, floats.minimum),
+    "v_pk_max_f16": ("f16", 2, floats.maximum),
     "v_pk_add_u16": ("u16", 2, operator.add),
     "v_pk_sub_u16": ("u16", 2, operator.sub),
     "v_pk_sub_i16": ("u16", 2, operator.sub),
     "v_pk_mul_lo_u16": ("u16", 2, operator.mul),
     "v_pk_mad_u16": ("u16", 3, lambda a, b, c: a * b + c),
+    "v_pk_min_u16": ("u16", 2, np.minimum),
+    "v_pk_max_u16": ("u16", 2, np.maximum),
+    "v_pk_min_i16": ("i16", 2, np.minimum),
+    "v_pk_max_i16": ("i16", 2, np.maximum),
     "v_pk_lshlrev_b16": ("u16", 2, lambda count, a: a << (count & 15)),
     "v_pk_lshrrev_b16": ("u16", 2, lambda count, a: a >> (count & 15)),
     "v_pk_ashrrev_i16": ("i16", 2, lambda count, a: a >> (count & 15)),
@@ -43,14 +47,14 @@ _TABLE: dict[str, tuple[str, int, Callable[..., Array]]] = {
 
 def _half_bits(operand: Operand, kind: str, half: int) -> Reader:
     if kind != "f32":
-        whole = bits_reader(operand, 16)
+        whole = bits_reader(operand, kind)
         return (lambda waves: whole(waves) >> 16) if half else whole
     if operand.constant is None:
         register = operand.span(2).start + half
         return lambda waves: waves.registers[register]
     if half and operand.constant != 0:
         raise Unsupported("the upper half of a constant")
-    return bits_reader(operand, 32)
+    return bits_reader(operand, kind)
 
 
 def _half_readers(sources: list[Operand], kind: str, halves: list[int], negations: list[int]) -> list[Reader]:
@@ -118,19 +122,27 @@ def _mixed(result_half: int | None) -> Decoder:
     return decode
 
 
-def _dot(widen: Callable[[Array], Array], *, accumulates: bool) -> Decoder:
+def _dot(dtype: str, *, accumulates: bool) -> Decoder:
+    widen = floats.from_f16 if dtype == "f16" else floats.from_bf16
+
     def function(a: Array, b: Array, c: Array) -> Array:
         low, high = (
             widen(a >> shift & 0xFFFF).astype(np.float64) * widen(b >> shift & 0xFFFF) for shift in (0, 16)
         )
         return low + high + c
 
+    def flushing(a: Array, b: Array, c: Array) -> Array:
+        return floats.flushed(
+            function(floats.flush_halves(a, dtype), floats.flush_halves(b, dtype), floats.flushed(c))
+        )
+
     def decode(statement: Statement) -> Instruction:
         destination, a, b, *rest = statement.operands(3 if accumulates else 4)
         if any(isinstance(source.constant, float) for source in (a, b)):
             raise Unsupported("a float constant as a packed source")
         readers = [reader(a, "u32"), reader(b, "u32"), reader(rest[0] if rest else destination, "f32")]
-        return Instruction(bind(function, readers, [writer(destination, "f32")]))
+        flushes = statement.architecture.flushes_16_bit_subnormals
+        return Instruction(bind(flushing if flushes else function, readers, [writer(destination, "f32")]))
 
     return decode
 
@@ -141,8 +153,13 @@ DECODERS: dict[str, Decoder] = {
     "v_fma_mix_f32": _mixed(None),
     "v_fma_mixlo_f16": _mixed(0),
     "v_fma_mixhi_f16": _mixed(1),
-    "v_dot2_f32_f16": _dot(floats.from_f16, accumulates=False),
-    "v_dot2c_f32_f16": _dot(floats.from_f16, accumulates=True),
-    "v_dot2_f32_bf16": _dot(floats.from_bf16, accumulates=False),
-    "v_dot2c_f32_bf16": _dot(floats.from_bf16, accumulates=True),
+    "v_dot2_f32_f16": _dot("f16", accumulates=False),
+    "v_dot2c_f32_f16": _dot("f16", accumulates=True),
+    **needing(
+        "cdna4",
+        {
+            "v_dot2_f32_bf16": _dot("bf16", accumulates=False),
+            "v_dot2c_f32_bf16": _dot("bf16", accumulates=True),
+        },
+    ),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
 from gemmcheck.emulator.isa import bits
-from gemmcheck.emulator.operands import Reader, parse_operand, reader, writer
+from gemmcheck.emulator.operands import parse_operand, reader, writer
 from gemmcheck.emulator.waves import EXEC, Array, Waves
 
 Function = Callable[..., Array]
@@ -31,6 +31,10 @@ def _nonzero(result: Array, *_sources: Array) -> Array:
 def _overflows(operation: Function) -> Function:
     """Whether the operation gives something else in 64 bits."""
     return lambda result, a, *rest: operation(a.astype(np.int64), *rest) != result
+
+
+def _select(a: Array, b: Array, scc: Array) -> Array:
+    return np.where(scc, a, b)
 
 
 def _shift_and_add(count: int) -> Function:
@@ -67,6 +71,7 @@ _TABLE = {
     "s_mul_hi_u32": _Operation("u32 u32 u32", bits.multiply_high),
     "s_mul_hi_i32": _Operation("i32 i32 i32", bits.multiply_high),
     "s_abs_i32": _Operation("i32 i32", np.abs, _nonzero),
+    "s_flbit_i32": _Operation("i32 i32", bits.leading_signs),
     "s_sext_i32_i8": _Operation("i32 u32", lambda a: a.astype(np.int8)),
     "s_sext_i32_i16": _Operation("i32 u32", lambda a: a.astype(np.int16)),
     "s_bfm_b32": _Operation("u32 u32 u32", lambda width, offset: (1 << (width & 31)) - 1 << (offset & 31)),
@@ -78,7 +83,7 @@ _TABLE = {
 }
 for _type in ("u32", "i32"):
     _TABLE[f"s_min_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.minimum, lambda _, a, b: a < b)
-    _TABLE[f"s_max_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a > b)
+    _TABLE[f"s_max_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a >= b)
     for _name, _function in _COMPARISONS.items():
         _TABLE[f"s_cmp_{_name}_{_type}"] = _Operation(f"scc {_type} {_type}", _function)
 for _size in (32, 64):
@@ -91,7 +96,7 @@ for _size in (32, 64):
         f"s_mov_b{_size}": _Operation(f"{_u} {_u}", lambda a: a),
         f"s_not_b{_size}": _Operation(f"{_u} {_u}", operator.invert, _nonzero),
         f"s_brev_b{_size}": _Operation(f"{_u} {_u}", bits.reverse),
-        f"s_cselect_b{_size}": _Operation(f"{_u} {_u} {_u} scc", lambda a, b, scc: np.where(scc, a, b)),
+        f"s_cselect_b{_size}": _Operation(f"{_u} {_u} {_u} scc", _select),
         f"s_lshl_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_left, _nonzero),
         f"s_lshr_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_right, _nonzero),
         f"s_ashr_i{_size}": _Operation(f"{_i} {_i} u32", bits.shift_right, _nonzero),
@@ -169,7 +174,7 @@ def _save_exec(logic: Function) -> Decoder:
     def decode(statement: Statement) -> Instruction:
         destination, source = statement.operands(2)
         write = writer(destination, "u64")
-        read: Reader = reader(source, "u64")
+        read = reader(source, "u64")
 
         def execute(waves: Waves) -> None:
             before = waves.scalar_pair(EXEC)

@@ -1,4 +1,4 @@
-"""Binds the vector table's functions to operands, in the plain, SDWA and DPP encodings."""
+"""Binds the vector tables' functions to operands, in the plain, SDWA and DPP encodings."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Statement, needing
-from gemmcheck.emulator.isa import dpp, vector_table
+from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Operation, Statement, needing
+from gemmcheck.emulator.isa import dpp, float_table, integer_table
 from gemmcheck.emulator.operands import (
     Operand,
     Reader,
     Writer,
     bits_reader,
     interpreted,
+    parse_operand,
     reader,
     to_bits,
     width_of,
@@ -31,24 +32,31 @@ _PARTS = {
 }
 
 
-def _plain(signature: str, function: Callable[..., Any], *, accumulates: bool = False) -> Decoder:
+def _plain(signature: str, function: Callable[..., Any]) -> Decoder:
     result_types, source_types = (side.split() for side in signature.split("<"))
 
     def decode(statement: Statement) -> Instruction:
-        operands = statement.operands(len(result_types) + len(source_types) - accumulates)
+        implied = float_table.IMPLIED_SOURCES.get(statement.mnemonic)
+        operands = statement.operands(len(result_types) + len(source_types) - bool(implied))
+        if implied:
+            operands.append(operands[0] if implied == "destination" else parse_operand(implied))
+        if operands[0].is_vector == (result_types[0] == "mask"):
+            raise Unsupported(f"{operands[0].text} as the destination")
         results = list(zip(operands, result_types, strict=False))
-        sources = list(zip(operands[len(results) :] + operands[:accumulates], source_types, strict=True))
+        sources = list(zip(operands[len(results) :], source_types, strict=True))
         if statement.encoding == "_sdwa":
             statement.encoding = ""
             readers, writers = _sdwa(statement, results, sources)
         else:
             readers = [_source(statement, *source) for source in sources]
             writers = [writer(*result) for result in results]
-        if statement.encoding == "_dpp":
+        if statement.encoding == "_dpp" and len(results) == 1:
             statement.encoding = ""
             return Instruction(dpp.bind(statement, function, readers, *results[0]))
-        if result_types[0] in ("f16", "f32") and statement.flag("clamp"):
+        if result_types in (["f16"], ["f32"]) and statement.flag("clamp"):
             return Instruction(bind(lambda *values: _clamp(function(*values)), readers, writers))
+        if statement.mnemonic in integer_table.SATURATING and statement.flag("clamp"):
+            return Instruction(bind(integer_table.SATURATING[statement.mnemonic], readers, writers))
         return Instruction(bind(function, readers, writers))
 
     return decode
@@ -56,12 +64,15 @@ def _plain(signature: str, function: Callable[..., Any], *, accumulates: bool = 
 
 def _source(statement: Statement, operand: Operand, kind: str) -> Reader:
     if statement.mnemonic == "v_cndmask_b32" and (operand.negated or operand.absolute):
-        return with_sign(bits_reader(operand, 32), "f32", negated=operand.negated, absolute=operand.absolute)
+        return with_sign(
+            bits_reader(operand, "f32"), "f32", negated=operand.negated, absolute=operand.absolute
+        )
     return reader(operand, kind)
 
 
 def _clamp(value: Array) -> Array:
-    return np.fmin(np.fmax(value, 0), 1)
+    """To [0, 1]. NaN becomes 0."""
+    return np.where(value > 0, np.minimum(value, 1), 0)
 
 
 def bind(function: Callable[..., Any], readers: list[Reader], writers: list[Writer]) -> Execute:
@@ -97,14 +108,14 @@ def _sdwa(
     return readers, writers
 
 
-def _part_reader(operand: Operand, kind: str, offset: int, width: int) -> Reader:
-    whole = bits_reader(operand, width_of(kind))
+def _part_bits(operand: Operand, kind: str, offset: int, width: int) -> Reader:
+    whole = bits_reader(operand, kind)
     dtype = np.int32 if operand.sign_extended else np.uint32
+    return lambda waves: ((whole(waves) << 32 - offset - width).view(dtype) >> 32 - width).view(np.uint32)
 
-    def part(waves: Waves) -> Array:
-        return ((whole(waves) << 32 - offset - width).view(dtype) >> 32 - width).view(np.uint32)
 
-    return interpreted(part, operand, kind)
+def _part_reader(operand: Operand, kind: str, offset: int, width: int) -> Reader:
+    return interpreted(_part_bits(operand, kind, offset, width), operand, kind)
 
 
 def part_writer(operand: Operand, kind: str, offset: int, width: int, *, preserve: bool) -> Writer:
@@ -119,6 +130,7 @@ def part_writer(operand: Operand, kind: str, offset: int, width: int, *, preserv
 
 
 def _half_writing(signature: str, function: Callable[..., Array]) -> Decoder:
+    """These write one half of their destination and keep the other. `op_sel` chooses the halves."""
     kind = signature.split()[0]
 
     def decode(statement: Statement) -> Instruction:
@@ -137,12 +149,11 @@ def _half_writing(signature: str, function: Callable[..., Array]) -> Decoder:
 def _pack_halves(statement: Statement) -> Instruction:
     destination, *sources = statement.operands(3)
     halves = statement.numbers("op_sel", [0] * 3)
-    readers = [_part_reader(each, "f16", 16 * half, 16) for each, half in zip(sources, halves, strict=False)]
-    convert, write = to_bits("f16"), writer(destination, "u32")
-    low, high = readers
-    return Instruction(
-        lambda waves: write(waves, convert(waves, low(waves)) | convert(waves, high(waves)) << 16)
-    )
+    readers = [
+        with_sign(_part_bits(each, "f16", 16 * half, 16), "f16", negated=each.negated, absolute=each.absolute)
+        for each, half in zip(sources, halves, strict=False)
+    ]
+    return Instruction(bind(lambda low, high: low | high << 16, readers, [writer(destination, "u32")]))
 
 
 def _truth_table(kind: str) -> Decoder:
@@ -165,16 +176,19 @@ def _truth_table(kind: str) -> Decoder:
     return decode
 
 
-def _decoders(table: dict[str, vector_table.Operation]) -> dict[str, Decoder]:
+def _decoders(table: dict[str, Operation]) -> dict[str, Decoder]:
     return {mnemonic: _plain(*operation) for mnemonic, operation in table.items()}
 
 
 DECODERS: dict[str, Decoder] = {
-    **_decoders(vector_table.TABLE),
-    **{name: _plain(*operation, accumulates=True) for name, operation in vector_table.ACCUMULATING.items()},
-    **{name: _half_writing(*operation) for name, operation in vector_table.HALF_WRITING.items()},
+    **_decoders(integer_table.TABLE | float_table.TABLE),
+    **{
+        name: _half_writing(*each)
+        for name, each in (integer_table.HALF_WRITING | float_table.HALF_WRITING).items()
+    },
     "v_pack_b32_f16": _pack_halves,
-    **needing("cdna3", _decoders(vector_table.CDNA3)),
-    **needing("cdna4", _decoders(vector_table.CDNA4)),
+    **needing("cdna3", _decoders(float_table.BEFORE_CDNA3), present=False),
+    **needing("cdna3", _decoders(integer_table.CDNA3 | float_table.CDNA3)),
+    **needing("cdna4", _decoders(float_table.CDNA4)),
     **needing("cdna4", {"v_bitop3_b32": _truth_table("u32"), "v_bitop3_b16": _truth_table("u16")}),
 }

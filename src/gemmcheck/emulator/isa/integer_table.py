@@ -1,18 +1,16 @@
-"""What each lane of the vector unit computes: mnemonic -> ("result types < source types", function)."""
+"""What each lane of the vector unit computes on integers and bits."""
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from gemmcheck.emulator import floats
+from gemmcheck.emulator.instruction import Operation
 from gemmcheck.emulator.isa import bits
 from gemmcheck.emulator.waves import LANES, Array
 
-Operation = tuple[str, Callable[..., Any]]
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
-_F1, _F2, _F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
+_SUPPORTED_SHIFTS = np.array([0, 1, 2, 3, 4, 0, 0, 0], np.uint64)  # of v_lshl_add_u64
 _LOWER_LANES = (np.uint64(1) << LANES.astype(np.uint64)) - np.uint64(1)
 
 
@@ -61,31 +59,12 @@ _HALVES: dict[int, Callable[[Array, Array], Array]] = {
 }
 
 
-def _to_integer(dtype: type[np.integer[Any]]) -> Callable[[Array], Array]:
-    """Toward zero and saturating; NaN becomes 0."""
-    limits = np.iinfo(dtype)
-    return lambda a: np.nan_to_num(a.astype(np.float64)).clip(limits.min, limits.max).astype(dtype)
-
-
 def _align(high: Array, low: Array, count: Array) -> Array:
     return (bits.widen(high) << 32 | low) >> (count & 31)
 
 
 def _median(a: Array, b: Array, c: Array) -> Array:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-
-
-def _in_float64(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """For the approximate instructions, which take subnormal inputs as zero."""
-    return lambda a: function(floats.flush(a.view(np.uint32)).view(np.float32).astype(np.float64))
-
-
-def _in_class(a: Array, classes: Array) -> Array:
-    """The bits: signalling and quiet NaN; negative infinity, normal, subnormal and zero; the same, mirrored."""
-    magnitude = a & 0x7FFFFFFF
-    rank = np.searchsorted([1, 0x00800000, 0x7F800000], magnitude, side="right")
-    index = np.where(magnitude > 0x7F800000, a >> 22 & 1, np.where(a >> 31, 5 - rank, 6 + rank))
-    return classes >> index.astype(np.uint32) & 1 == 1
 
 
 TABLE: dict[str, Operation] = {
@@ -118,6 +97,7 @@ TABLE: dict[str, Operation] = {
     "v_bfrev_b32": ("u32 < u32", bits.reverse),
     "v_bcnt_u32_b32": (_U2, lambda a, b: bits.count_ones(a) + b),
     "v_ffbh_u32": ("i32 < u32", bits.leading_zeros),
+    "v_ffbh_i32": ("i32 < i32", bits.leading_signs),
     "v_ffbl_b32": ("i32 < u32", bits.lowest_one),
     "v_alignbit_b32": (_U3, _align),
     "v_alignbyte_b32": (_U3, lambda high, low, count: _align(high, low, count << 3)),
@@ -144,39 +124,14 @@ TABLE: dict[str, Operation] = {
     "v_mad_i32_i16": ("i32 < i16 i16 i32", lambda a, b, c: a * b + c),
     "v_mad_u64_u32": ("u64 mask < u32 u32 u64", _multiply_add_64),
     "v_mad_i64_i32": ("i64 mask < i32 i32 i64", _multiply_add_64),
-    # Floats
-    "v_fma_f32": (_F3, floats.fused),
-    "v_fmamk_f32": (_F3, floats.fused),
-    "v_fmaak_f32": (_F3, floats.fused),
-    "v_max3_f32": (_F3, lambda a, b, c: np.fmax(np.fmax(a, b), c)),
-    "v_min3_f32": (_F3, lambda a, b, c: np.fmin(np.fmin(a, b), c)),
-    "v_trunc_f32": (_F1, np.trunc),
-    "v_floor_f32": (_F1, np.floor),
-    "v_ceil_f32": (_F1, np.ceil),
-    "v_rndne_f32": (_F1, np.rint),
-    "v_ldexp_f32": ("f32 < f32 i32", np.ldexp),
-    "v_rcp_f32": (_F1, _in_float64(np.reciprocal)),
-    "v_rcp_iflag_f32": (_F1, _in_float64(np.reciprocal)),
-    "v_sqrt_f32": (_F1, _in_float64(np.sqrt)),
-    "v_exp_f32": (_F1, _in_float64(np.exp2)),
-    "v_log_f32": (_F1, _in_float64(np.log2)),
-    "v_cmp_class_f32": ("mask < u32 u32", _in_class),
-    # Conversions; the types do most of the work.
-    "v_cvt_f32_f16": ("f32 < f16", lambda a: a),
-    "v_cvt_f16_f32": ("f16 < f32", lambda a: a),
-    "v_cvt_f32_u32": ("f32 < u32", lambda a: a),
-    "v_cvt_f32_i32": ("f32 < i32", lambda a: a),
-    "v_cvt_f32_ubyte0": ("f32 < u32", lambda a: a & 0xFF),
-    "v_cvt_u32_f32": ("u32 < f32", _to_integer(np.uint32)),
-    "v_cvt_i32_f32": ("i32 < f32", _to_integer(np.int32)),
 }
-for _type in ("u16", "u32", "f16", "f32"):
+for _type in ("u16", "u32"):
     TABLE[f"v_add_{_type}"] = (f"{_type} < {_type} {_type}", operator.add)
     TABLE[f"v_sub_{_type}"] = (f"{_type} < {_type} {_type}", operator.sub)
     TABLE[f"v_subrev_{_type}"] = (f"{_type} < {_type} {_type}", lambda a, b: b - a)
-for _type in ("u16", "i16", "u32", "i32", "f16", "f32"):
-    TABLE[f"v_min_{_type}"] = (f"{_type} < {_type} {_type}", np.fmin)
-    TABLE[f"v_max_{_type}"] = (f"{_type} < {_type} {_type}", np.fmax)
+for _type in ("u16", "i16", "u32", "i32"):
+    TABLE[f"v_min_{_type}"] = (f"{_type} < {_type} {_type}", np.minimum)
+    TABLE[f"v_max_{_type}"] = (f"{_type} < {_type} {_type}", np.maximum)
 for _sign in "ui":
     _two, _three = f"{_sign}32 < {_sign}32 {_sign}32", f"{_sign}32 < {_sign}32 {_sign}32 {_sign}32"
     TABLE |= {
@@ -191,36 +146,15 @@ for _type in ("u16", "i16", "u32", "i32", "u64", "i64"):
     for _name, _function in {**bits.COMPARISONS, "ne": operator.ne}.items():
         TABLE[f"v_cmp_{_name}_{_type}"] = (f"mask < {_type} {_type}", _function)
 
-
-def _negation(comparison: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
-    return lambda a, b: ~comparison(a, b)
-
-
-_ORDERED = {**bits.COMPARISONS, "lg": lambda a, b: (a < b) | (a > b), "o": lambda a, b: (a == a) & (b == b)}
-for _type in ("f16", "f32"):
-    TABLE[f"v_mul_{_type}"] = (f"{_type} < {_type} {_type}", operator.mul)
-    for _name, _function in _ORDERED.items():
-        TABLE[f"v_cmp_{_name}_{_type}"] = (f"mask < {_type} {_type}", _function)
-        _opposite = "u" if _name == "o" else f"n{_name}"
-        TABLE[f"v_cmp_{_opposite}_{_type}"] = (f"mask < {_type} {_type}", _negation(_function))
-
-# These take their destination as their last source.
-ACCUMULATING: dict[str, Operation] = {"v_fmac_f32": (_F3, floats.fused)}
-
-# These write one half of their destination and keep the other. `op_sel` chooses the halves.
-HALF_WRITING: dict[str, Operation] = {
-    "v_fma_f16": ("f16 < f16 f16 f16", floats.fused),
-    "v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c),
+# What these compute with the `clamp` modifier.
+SATURATING: dict[str, Callable[[Array, Array], Array]] = {
+    "v_add_u32": lambda a, b: a + np.minimum(b, ~a),
+    "v_sub_u32": lambda a, b: a - np.minimum(a, b),
 }
+
+HALF_WRITING: dict[str, Operation] = {"v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c)}
 
 CDNA3: dict[str, Operation] = {
     "v_mov_b64": ("u64 < u64", lambda a: a),
-    "v_lshl_add_u64": ("u64 < u64 u32 u64", lambda a, count, c: (a << (count & 7)) + c),
-}
-CDNA4: dict[str, Operation] = {
-    "v_cvt_pk_f16_f32": ("u32 < f32 f32", lambda a, b: floats.to_f16(a) | floats.to_f16(b) << 16),
-    "v_cvt_pk_bf16_f32": ("u32 < f32 f32", lambda a, b: floats.to_bf16(a) | floats.to_bf16(b) << 16),
-    "v_cvt_f32_bf16": ("f32 < u16", floats.from_bf16),
-    "v_maximum3_f32": (_F3, lambda a, b, c: np.maximum(np.maximum(a, b), c)),
-    "v_minimum3_f32": (_F3, lambda a, b, c: np.minimum(np.minimum(a, b), c)),
+    "v_lshl_add_u64": ("u64 < u64 u32 u64", lambda a, count, c: (a << _SUPPORTED_SHIFTS.take(count & 7)) + c),
 }

@@ -1,0 +1,144 @@
+"""MFMA against the general layout formulas in AMD's manual, with shapes and types read from the mnemonic."""
+
+import itertools
+import math
+import random
+import re
+
+import pytest
+from isa_values import decode, encode
+from tiny_kernels import run
+
+from gemmcheck.amdgpu.architectures import ARCHITECTURES
+from gemmcheck.emulator.isa import matrix
+
+FORMS = [(name, mnemonic) for name, architecture in ARCHITECTURES.items() for mnemonic in architecture.mfma]
+
+
+class Form:
+    def __init__(self, mnemonic):
+        size, depth, dtype = re.fullmatch(
+            r"v_mfma_f32_(\d+)x\1x(\d+)(?:_16b)?_?x?(b?f\d\d)(?:_1k)?", mnemonic
+        ).groups()
+        self.mnemonic, self.size, self.depth, self.dtype = mnemonic, int(size), int(depth), dtype
+        self.blocks = 16 if self.size == 4 else 1
+        self.bits = int(dtype[-2:])
+        self.per_lane = self.depth * self.size * self.blocks // 64
+        self.inputs = list(itertools.product(range(self.blocks), range(self.size), range(self.depth)))
+        self.outputs = list(itertools.product(range(self.blocks), range(self.size), range(self.size)))
+
+    def input_place(self, block, row, k):
+        """The item and the lane."""
+        return k % self.per_lane, row + self.size * (block + self.blocks * (k // self.per_lane))
+
+    def output_place(self, block, row, column):
+        blocks_across = math.ceil(64 / (self.size**2 / 4))
+        rows_across = 64 // blocks_across // self.size
+        item = row % 4 + 4 * (row // (4 * rows_across))
+        return item, column + self.size * (row // 4 % rows_across + rows_across * block)
+
+    def multiply(self, on, a, b, c, code="{mfma} {d}, {a}, {b}, {c}"):
+        """`a` and `b` go by (block, row or column, k), and `c` and the result by (block, row, column)."""
+        words, results = self.per_lane * self.bits // 32, len(self.outputs) // 64
+        names = {
+            "a": span("v", 4, words),
+            "b": span("v", 8, words),
+            "c": span("a", 0, results),
+            "d": span("a", 16, results),
+        }
+        inputs = {
+            names["a"]: spread(a, self.input_place, self.dtype),
+            names["b"]: spread(b, self.input_place, self.dtype),
+            names["c"]: spread(c, self.output_place, "f32"),
+        }
+        lanes = run(code.format(mfma=self.mnemonic, **names), inputs, [names["d"]], on=on)[names["d"]]
+        places = {index: self.output_place(*index) for index in self.outputs}
+        return {index: decode("f32", lanes[lane] >> 32 * item) for index, (item, lane) in places.items()}
+
+    def corner(self, on, a, b, c=0):
+        """One product, among zeros."""
+        return self.multiply(on, *({(0, 0, 0): value} for value in (a, b, c)))[0, 0, 0]
+
+    def integers(self):
+        generator = random.Random(self.mnemonic)
+        a, b, c = (
+            {index: generator.randint(-30, 30) for index in each}
+            for each in (self.inputs, self.inputs, self.outputs)
+        )
+        product = {
+            (n, i, j): sum(a[n, i, k] * b[n, j, k] for k in range(self.depth)) for n, i, j in self.outputs
+        }
+        return a, b, c, product
+
+
+def span(file, first, count):
+    return f"{file}[{first}:{first + count - 1}]" if count > 1 else f"{file}{first}"
+
+
+def spread(values, place, dtype):
+    lanes = [0] * 64
+    for index, value in values.items():
+        item, lane = place(*index)
+        lanes[lane] |= encode(dtype, value) << int(dtype[-2:]) * item
+    return lanes
+
+
+def test_every_matrix_instruction_has_a_case():
+    assert {mnemonic for _, mnemonic in FORMS} == set(matrix.DECODERS)
+
+
+@pytest.mark.parametrize(("on", "mnemonic"), FORMS)
+def test_every_form_multiplies_and_adds_in_its_layout(on, mnemonic):
+    form = Form(mnemonic)
+    a, b, c, product = form.integers()
+    assert form.multiply(on, a, b, c) == {index: product[index] + c[index] for index in c}
+
+
+@pytest.mark.parametrize(
+    ("code", "due"),
+    [
+        ("{mfma} {d}, {a}, {b}, 0", lambda product, c, item: product),
+        ("{mfma} {d}, {a}, {b}, 2.0", lambda product, c, item: product + 2),
+        ("{mfma} {d}, 0, {b}, {c}", lambda product, c, item: c),
+        ("s_mov_b64 exec, 1; {mfma} {d}, {a}, {b}, {c}", lambda product, c, item: product + c),
+        ("{mfma} {d}, {a}, {b}, {c}; {mfma} {d}, {a}, {b}, {d}", lambda product, c, item: 2 * product + c),
+        (
+            "{mfma} {d}, {a}, {b}, {c}; v_accvgpr_write_b32 a17, 0; {mfma} {d}, {a}, {b}, {d}",
+            lambda product, c, item: product if item == 1 else 2 * product + c,
+        ),
+    ],
+    ids=["zero", "constant", "zero input", "ignores exec", "chained", "overwritten between"],
+)
+def test_constants_and_chains(code, due):
+    form = Form("v_mfma_f32_16x16x16_f16")
+    a, b, c, product = form.integers()
+    assert form.multiply("gfx942", a, b, c, code) == {
+        index: due(product[index], c[index], form.output_place(*index)[0]) for index in c
+    }
+
+
+@pytest.mark.parametrize(("on", "mnemonic"), [form for form in FORMS if form[1].endswith("f32")])
+def test_tf32_truncates_to_ten_bits_and_f32_does_not(on, mnemonic):
+    value = 1 + 2.0**-10 + 2.0**-11 + 2.0**-12
+    due = 1 + 2.0**-10 if "xf32" in mnemonic else value
+    assert Form(mnemonic).corner(on, value, -1) == Form(mnemonic).corner(on, -1, value) == -due
+
+
+@pytest.mark.parametrize(("on", "mnemonic"), FORMS)
+def test_only_the_16_bit_forms_of_gfx90a_flush_subnormals(on, mnemonic):
+    form = Form(mnemonic)
+    normal = 2.0**-14 if form.dtype == "f16" else 2.0**-126
+    kept = on != "gfx90a" or form.dtype == "f32"
+    assert form.corner(on, normal, 4) == 4 * normal
+    assert form.corner(on, normal / 2, 4) == form.corner(on, 4, normal / 2) == 2 * normal * kept
+    assert form.corner(on, 0, 0, 2.0**-130) == 2.0**-130 * kept
+
+
+def test_nan_and_infinity_reach_their_own_row_only():
+    form = Form("v_mfma_f32_32x32x8_bf16")
+    a = dict.fromkeys(form.inputs, 1) | {(0, 5, 6): math.nan, (0, 20, 0): -math.inf}
+    result = form.multiply("gfx942", a, dict.fromkeys(form.inputs, 1), {})
+    assert {(row, str(value)) for (_, row, _), value in result.items() if value != 8} == {
+        (5, "nan"),
+        (20, "-inf"),
+    }

@@ -1,0 +1,195 @@
+"""The vector unit's float instructions against the ISA's description, one lane at a time."""
+
+import math
+import operator
+import random
+
+import pytest
+from isa_lanewise import check
+from isa_values import (
+    canonical,
+    decode,
+    encode,
+    flushed,
+    fma,
+    maximum,
+    minimum,
+    operands,
+    rounded,
+)
+from tiny_kernels import run
+
+from gemmcheck.emulator.isa import vector
+
+F1, F2, F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
+ORDER = {name: getattr(operator, name) for name in ("eq", "lt", "le", "gt", "ge")}
+
+
+def to_whole(function):
+    return lambda a: math.copysign(function(a), a) if math.isfinite(a) else a
+
+
+def to_integer(least, most):
+    return lambda a: 0 if math.isnan(a) else math.trunc(min(max(a, least), most))
+
+
+def divide(a, b):
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def root(a):
+    return math.nan if a < 0 else math.sqrt(a)
+
+
+def approximate(function):
+    return F1, lambda a: flushed(function(flushed(a)))
+
+
+def median(a, b, c):
+    if any(map(math.isnan, (a, b, c))):
+        return minimum(minimum(a, b), c)
+    most = maximum(maximum(a, b), c)
+    return maximum(b, c) if most == a else maximum(a, c) if most == b else maximum(a, b)
+
+
+def keeping_nan(pick):
+    return F3, lambda a, b, c: math.nan if any(map(math.isnan, (a, b, c))) else pick(pick(a, b), c)
+
+
+def in_class(bits, classes):
+    value = decode("f32", bits)
+    if math.isnan(value):
+        return classes >> (bits >> 22 & 1) & 1
+    rank = (value != 0) + (abs(value) >= 2.0**-126) + math.isinf(value)
+    return classes >> (5 - rank if bits >> 31 else 6 + rank) & 1
+
+
+def float_family(t):
+    ordered = ORDER | {"lg": lambda a, b: a < b or a > b}
+    return {
+        f"v_add_{t}": (f"{t} < {t} {t}", operator.add),
+        f"v_sub_{t}": (f"{t} < {t} {t}", operator.sub),
+        f"v_subrev_{t}": (f"{t} < {t} {t}", lambda a, b: b - a),
+        f"v_mul_{t}": (f"{t} < {t} {t}", operator.mul),
+        f"v_min_{t}": (f"{t} < {t} {t}", minimum),
+        f"v_max_{t}": (f"{t} < {t} {t}", maximum),
+        f"v_cmp_u_{t}": (f"u1 < {t} {t}", lambda a, b: math.isnan(a) or math.isnan(b)),
+        f"v_cmp_o_{t}": (f"u1 < {t} {t}", lambda a, b: not (math.isnan(a) or math.isnan(b))),
+        **{f"v_cmp_{name}_{t}": (f"u1 < {t} {t}", holds) for name, holds in ordered.items()},
+        **{
+            f"v_cmp_n{name}_{t}": (f"u1 < {t} {t}", lambda a, b, holds=holds: not holds(a, b))
+            for name, holds in ordered.items()
+        },
+    }
+
+
+PLAIN = {
+    **float_family("f16"),
+    **float_family("f32"),
+    "v_fma_f32": (F3, fma),
+    "v_min3_f32": (F3, lambda a, b, c: minimum(minimum(a, b), c)),
+    "v_max3_f32": (F3, lambda a, b, c: maximum(maximum(a, b), c)),
+    "v_med3_f32": (F3, median),
+    "v_minimum3_f32": keeping_nan(minimum),
+    "v_maximum3_f32": keeping_nan(maximum),
+    "v_trunc_f32": (F1, to_whole(math.trunc)),
+    "v_floor_f32": (F1, to_whole(math.floor)),
+    "v_ceil_f32": (F1, to_whole(math.ceil)),
+    "v_rndne_f32": (F1, to_whole(round)),
+    "v_ldexp_f32": ("f32 < f32 i32", lambda a, b: a * 2.0 ** min(max(b, -400), 400)),
+    "v_rcp_f32": approximate(lambda a: divide(1, a)),
+    "v_rcp_iflag_f32": approximate(lambda a: divide(1, a)),
+    "v_sqrt_f32": approximate(root),
+    "v_rsq_f32": approximate(lambda a: divide(1, root(a))),
+    "v_exp_f32": approximate(lambda a: 2.0 ** min(a, 400)),
+    "v_log_f32": approximate(lambda a: math.log2(a) if a > 0 else -math.inf if a == 0 else math.nan),
+    "v_cmp_class_f32": ("u1 < u32 u32", in_class),
+    **{f"v_cvt_f32_{t}": (f"f32 < {t}", lambda a: a) for t in ("f16", "bf16", "u32", "i32")},
+    **{f"v_cvt_f32_ubyte{n}": ("f32 < u32", lambda a, n=n: a // 256**n % 256) for n in range(4)},
+    "v_cvt_f16_f32": ("f16 < f32", lambda a: a),
+    "v_cvt_u32_f32": ("u32 < f32", to_integer(0, 2**32 - 1)),
+    "v_cvt_i32_f32": ("i32 < f32", to_integer(-(2**31), 2**31 - 1)),
+    "v_cvt_pk_f16_f32": ("u32 < f32 f32", lambda a, b: encode("f16", a) | encode("f16", b) << 16),
+    "v_cvt_pk_bf16_f32": ("u32 < f32 f32", lambda a, b: encode("bf16", a) | encode("bf16", b) << 16),
+    "v_pack_b32_f16": ("u32 < u16 u16", lambda a, b: a | b << 16),
+}
+
+
+def mad(a, b, c):
+    return flushed(flushed(flushed(a) * flushed(b)) + flushed(c))
+
+
+def accumulating(mnemonic):
+    return f"v_mov_b32 {{0}}, {{3}}; {mnemonic} {{0}}, {{1}}, {{2}}"
+
+
+PI = decode("f32", 0x40490FDB)
+# These need more than a list of registers.
+OTHER_FORMS = {
+    "v_fmac_f32": (F3, fma, {"template": accumulating("v_fmac_f32")}),
+    "v_fmamk_f32": (F2, lambda a, b: fma(a, PI, b), {"template": "v_fmamk_f32 {}, {}, 0x40490fdb, {}"}),
+    "v_fmaak_f32": (F2, lambda a, b: fma(a, b, PI), {"template": "v_fmaak_f32 {}, {}, {}, 0x40490fdb"}),
+    "v_mad_f32": (F3, mad, {"on": "gfx90a"}),
+    "v_mac_f32": (F3, mad, {"on": "gfx90a", "template": accumulating("v_mac_f32")}),
+    "v_madmk_f32": (
+        F2,
+        lambda a, b: mad(a, PI, b),
+        {"on": "gfx90a", "template": "v_madmk_f32 {}, {}, 0x40490fdb, {}"},
+    ),
+    "v_madak_f32": (
+        F2,
+        lambda a, b: mad(a, b, PI),
+        {"on": "gfx90a", "template": "v_madak_f32 {}, {}, {}, 0x40490fdb"},
+    ),
+    "v_fma_f16": ("f16 < f16 f16 f16", fma, {"kept": 0xFFFF0000}),
+}
+# What LLVM emits for v4 = v1 / v2.
+DIVISION = """v_div_scale_f32 v5, s[4:5], v2, v2, v1; v_rcp_f32_e32 v6, v5
+    v_div_scale_f32 v7, vcc, v1, v2, v1
+    v_fma_f32 v8, -v5, v6, 1.0; v_fmac_f32_e32 v6, v8, v6; v_mul_f32_e32 v8, v7, v6
+    v_fma_f32 v9, -v5, v8, v7; v_fmac_f32_e32 v8, v9, v6; v_fma_f32 v5, -v5, v8, v7
+    v_div_fmas_f32 v5, v5, v6, v8; v_div_fixup_f32 v4, v5, v2, v1"""
+
+
+def test_every_float_instruction_has_a_case():
+    division = {word for word in DIVISION.split() if word.startswith("v_div")}
+    assert {*PLAIN, *OTHER_FORMS, *division} == {
+        name for name in vector.DECODERS if name.endswith("f16") or "f32" in name
+    }
+
+
+@pytest.mark.parametrize("mnemonic", PLAIN)
+def test_each_lane_computes_what_the_isa_says(mnemonic):
+    check(mnemonic, *PLAIN[mnemonic])
+
+
+@pytest.mark.parametrize("mnemonic", OTHER_FORMS)
+def test_implied_operands_constants_and_kept_halves(mnemonic):
+    signature, function, form = OTHER_FORMS[mnemonic]
+    check(mnemonic, signature, function, **form)
+
+
+def test_class_tells_all_ten_classes_apart():
+    positive = [0, 1, 0x00800000, 0x7F800000]
+    members = [0x7F800001, 0x7FC00000, *(bits | 1 << 31 for bits in reversed(positive)), *positive]
+    for index in range(10):
+        inputs = {"v1": members, "v2": 1 << index}
+        seen = run("v_cmp_class_f32_e32 vcc, v1, v2", inputs, ["vcc"], threads=640)["vcc"]
+        assert [mask != 0 for mask in seen] == [member == index for member in range(10)]
+
+
+def test_fma_rounds_once():
+    a, b, c = 1 + 2.0**-12, 1 + 2.0**-12, 2.0**-80  # the product is a tie, and only c breaks it
+    inputs = {f"v{n}": encode("f32", value) for n, value in enumerate((a, b, c), 1)}
+    assert rounded("f32", a * b + c) != rounded("f32", fma(a, b, c))
+    assert run("v_fma_f32 v4, v1, v2, v3", inputs, ["v4"])["v4"][0] == encode("f32", fma(a, b, c))
+
+
+def test_the_division_sequence_rounds_correctly_over_the_whole_range():
+    generator = random.Random(0)
+    columns = [
+        [*column, *(generator.getrandbits(32) for _ in range(11 * 384))] for column in operands("f32", "f32")
+    ]
+    seen = run(DIVISION, dict(zip(("v1", "v2"), columns, strict=True)), ["v4"], groups=12, threads=384)["v4"]
+    due = [encode("f32", divide(decode("f32", a), decode("f32", b))) for a, b in zip(*columns, strict=True)]
+    assert [canonical("f32", bits) for bits in seen] == [canonical("f32", bits) for bits in due]
