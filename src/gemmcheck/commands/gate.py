@@ -1,0 +1,78 @@
+"""`gemmcheck gate`: judge a change to the configs, heuristics or templates."""
+
+import argparse
+import json
+from pathlib import Path
+
+from gemmcheck.checker import Checker
+from gemmcheck.errors import BadInput
+from gemmcheck.files import write_atomically
+from gemmcheck.gate import config_list, render, sides
+from gemmcheck.gate.bench import Bench
+from gemmcheck.gate.config_list import ConfigList
+from gemmcheck.gate.document import to_json
+from gemmcheck.gate.probes import read_workload
+from gemmcheck.gate.sides import Side
+from gemmcheck.gate.snapshot import Snapshot
+from gemmcheck.gate.verdict import Judgement, judge
+from gemmcheck.progress import showing_progress
+from gemmcheck.target import TARGET_NAMES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("new", type=Path, metavar="NEW", help="a TOML config list or a snapshot")
+    add("--base", type=Path, metavar="OLD", help="the same; the installed torch by default")
+    add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
+    add("--shapes", type=Path, metavar="FILE", help="a workload, to check and, on a GPU, to time")
+    add("--safety-only", action="store_true", help="time nothing, and exit with 0 if the change is safe")
+    add("--smallest-list", type=Path, metavar="FILE", help="write the fewest configs within 1%% of the best")
+    add("--markdown", type=Path, metavar="FILE", help="also write the report for a pull request")
+    add("--json", action="store_true")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _refuse_bad_outputs(arguments)
+    new, base = sides.read(arguments.new), sides.read(arguments.base)
+    calls, notes = read_workload(arguments.shapes)
+    with _checker(arguments.target, new, base) as checker, showing_progress(checker):
+        bench = Bench(checker)
+        new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
+        judgement = judge(bench, new_side, base_side, calls, timed=not arguments.safety_only)
+    judgement.notes += notes
+    if arguments.smallest_list:
+        _write_smallest_list(judgement, arguments.smallest_list, arguments.shapes)
+    document = to_json(judgement)
+    if arguments.markdown:
+        write_atomically(arguments.markdown, render.as_markdown(document).encode())
+    print(json.dumps(document) if arguments.json else render.as_text(document))
+    return judgement.exit_status(safety_only=arguments.safety_only)
+
+
+def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.smallest_list and (arguments.safety_only or not arguments.shapes):
+        raise BadInput("--smallest-list comes from timings, so it needs --shapes and rules out --safety-only")
+    taken = {path.resolve() for path in (arguments.new, arguments.base, arguments.shapes) if path}
+    for option, path in (("--smallest-list", arguments.smallest_list), ("--markdown", arguments.markdown)):
+        if path and (path.is_dir() or path.resolve() in taken):
+            raise BadInput(f"{option} {path} is a folder, or a file that another argument names")
+        taken |= {path.resolve()} if path else set()
+
+
+def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:
+    """Without an MI GPU, `auto` emulates the architecture that a snapshot was taken for."""
+    checker = Checker(target)
+    taken = [each.target for each in contents if isinstance(each, Snapshot)]
+    if target == "auto" and checker.architecture and taken and taken[0].architecture:
+        checker.close()
+        return Checker(taken[0].name)
+    return checker
+
+
+def _write_smallest_list(judgement: Judgement, path: Path, workload: Path) -> None:
+    if judgement.shortlist is None:
+        judgement.notes.append(f"Nothing was timed, so {path} was not written.")
+        return
+    comment = f"The fewest configs within 1% of the best on {workload.name}, timed on {judgement.target}."
+    config_list.write(path, judgement.shortlist.configs, amd=judgement.target.is_amd, comment=comment)
+    judgement.notes.append(f"The smallest list is in {path}.")

@@ -1,0 +1,43 @@
+"""`gemmcheck snapshot`: the installed torch's GEMM configs and the kernels that they build."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gemmcheck.checker import Checker
+from gemmcheck.errors import BadInput, Exit
+from gemmcheck.gate import config_list, snapshot
+from gemmcheck.gate.probes import probes, read_workload
+from gemmcheck.gate.sides import Side
+from gemmcheck.target import TARGET_NAMES
+from gemmcheck.text import describe_target
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="FILE")
+    add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
+    add("--shapes", type=Path, metavar="FILE", help="also record the kernels for this workload")
+    add("--as-list", action="store_true", help="write only the configs, as a TOML list to edit")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    output = arguments.output
+    if output.is_dir():
+        raise BadInput(f"--output {output} is a folder")
+    calls, notes = read_workload(arguments.shapes)
+    with Checker(arguments.target) as checker:
+        target = checker.target
+        side = Side.of(config_list.INSTALLED, None, checker)
+        if arguments.as_list:
+            config_list.write(output, side.configs, amd=target.is_amd, comment=describe_target(target))
+            print(f"{output}: {len(side.configs)} configs; {describe_target(target)}")
+            return Exit.OK
+        problems = list(dict.fromkeys([*probes(side.configs, target), *calls]))
+        with ThreadPoolExecutor(checker.pool.size) as threads:
+            offerings = dict(zip(problems, threads.map(side.offering, problems), strict=True))
+    snapshot.write(output, snapshot.Snapshot(target, side.configs, offerings))
+    notes += [f"{problem}: {each.crash}" for problem, each in offerings.items() if each.crash]
+    counts = f"{len(side.configs)} configs, {sum(each.count for each in offerings.values())} kernels"
+    print(*notes, f"{output}: {counts} for {len(problems)} problems; {describe_target(target)}", sep="\n")
+    return Exit.OK

@@ -1,0 +1,162 @@
+"""The gate's document as text for a terminal, and as Markdown for a pull request."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gemmcheck.target import Target
+from gemmcheck.text import describe_target
+from gemmcheck.triton_config import config_label
+
+_MOST_FINDINGS = 60  # keeps the Markdown within the size of a comment
+
+
+@dataclass(frozen=True)
+class _Table:
+    rows: list[list[str]]  # the first is the heading
+
+
+@dataclass(frozen=True)
+class _Item:
+    text: str
+    command: str | None = None
+
+
+_Block = str | _Table | list[_Item]
+
+
+def as_text(document: dict[str, Any]) -> str:
+    def render(block: _Block) -> str:
+        if isinstance(block, _Table):
+            widths = [max(map(len, column)) for column in zip(*block.rows, strict=True)]
+            return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in block.rows)
+        if isinstance(block, list):
+            return "\n".join(
+                each.text + (f"\n  repeat: {each.command}" if each.command else "") for each in block
+            )
+        return block
+
+    return "\n\n".join([*map(render, _blocks(document)), _verdict(document)])
+
+
+def as_markdown(document: dict[str, Any]) -> str:
+    def render(block: _Block) -> str:
+        if isinstance(block, _Table):
+            heading, *rows = ([_escaped(cell) for cell in row] for row in block.rows)
+            return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
+        if isinstance(block, list):
+            return "\n".join(
+                f"- {_escaped(each.text)}" + (f"\n  - repeat: `{each.command}`" if each.command else "")
+                for each in block
+            )
+        return _escaped(block)
+
+    return "\n\n".join([f"### gemmcheck gate: {_verdict(document)}", *map(render, _blocks(document))]) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~&@#$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _verdict(document: dict[str, Any]) -> str:
+    if document["verdict"] == "fail":
+        kinds = dict.fromkeys(each["kind"] for each in document["findings"] if each["severity"] == "error")
+        reason = ", ".join(kinds)
+    elif document["unchecked"]:
+        reason = f"{len(document['unchecked'])} kernels could not be checked, so it is not known to be safe"
+    elif document["verdict"] == "needs-timing":
+        reason = "safe, but untimed; run it on a GPU with --shapes"
+    else:
+        reason = "safe and timed" if document["benefit"] else "no kernel changes"
+    return f"{document['verdict']} ({reason})"
+
+
+def _blocks(document: dict[str, Any]) -> Iterator[_Block]:
+    yield f"{document['new']} against {document['base']}; {describe_target(Target.from_json(document))}"
+    yield from document["notes"]
+    if configs := document["configs"] + document["removed"]:
+        yield _configs(configs, timed=document["benefit"] is not None)
+    findings = sorted(document["findings"], key=lambda each: each["severity"])
+    items = [_Item(f"unchecked: {reason}") for reason in document["unchecked"][:3]] + list(
+        map(_finding, findings)
+    )
+    if len(items) > _MOST_FINDINGS:
+        items[_MOST_FINDINGS:] = [_Item(f"and {len(items) - _MOST_FINDINGS} more, which --json lists")]
+    if items:
+        yield items
+    if cost := document["compile_time"]:
+        yield (
+            f"Compile time: {cost['seconds']:+.1f} s on one core to autotune {cost['problem']}, "
+            f"with {cost['kernels_after']} kernels where the base has {cost['kernels_before']}."
+        )
+    if document["benefit"]:
+        yield from _benefit(document["benefit"])
+
+
+def _configs(configs: list[dict[str, Any]], *, timed: bool) -> _Table:
+    """Resources range over the problems, with and without forwarded options."""
+    resources = {"VGPRs": "vgprs", "spills": "spills", "LDS bytes": "lds_bytes", "waves/CU": "occupancy"}
+    if not any(kernel["resources"] for each in configs for kernel in each["kernels"]):
+        resources = {}
+    rows = [["config", "change", *resources, "build s", *["wins", "gain"] * timed, "findings"]]
+    for each in configs:
+        kernels = each["kernels"]
+        rows.append(
+            [
+                config_label(each["config"]),
+                each["change"],
+                *(
+                    _span([one["resources"][key] for one in kernels if one["resources"]])
+                    for key in resources.values()
+                ),
+                _span([round(one["build_seconds"], 1) for one in kernels if one["build_seconds"]]),
+                *[str(each["wins"]), _gain(each["gain"])] * timed,
+                ", ".join(dict.fromkeys(finding["kind"] for finding in each["findings"])),
+            ]
+        )
+    return _Table(rows)
+
+
+def _span(values: list[float]) -> str:
+    return "-".join(map(str, dict.fromkeys([min(values), max(values)]))) if values else ""
+
+
+def _finding(finding: dict[str, Any]) -> _Item:
+    problems = finding["problems"]
+    where = [config_label(finding["config"])] if finding["config"] else []
+    if problems and finding["kind"] != "rewritten":
+        where.append(f"on {problems[0]}" + (f" and {len(problems) - 1} more" if problems[1:] else ""))
+    where += ["with options forwarded"] * finding["forwarded"]
+    kind = finding["kind"] + (f" (known issue {finding['known']})" if finding["known"] else "")
+    parts = [f"{finding['severity']} {kind}", " ".join(where), finding["message"]]
+    return _Item(": ".join(filter(None, parts)), finding["command"])
+
+
+def _gain(gain: dict[str, Any] | None) -> str:
+    return f"{gain['value']:+.1%} ({gain['low']:+.1%} to {gain['high']:+.1%})" if gain else ""
+
+
+def _benefit(benefit: dict[str, Any]) -> Iterator[_Block]:
+    rows = [
+        [
+            each["problem"],
+            str(each["calls"]),
+            config_label(each["base_winner"]),
+            f"{each['base_microseconds']:.1f}",
+            "the same" if each["winner"] == each["base_winner"] else config_label(each["winner"]),
+            _gain(each["gain"]),
+        ]
+        for each in benefit["problems"]
+    ]
+    yield _Table([["problem", "calls", "base winner", "microseconds", "new winner", "gain"], *rows])
+    yield (
+        f"Time saved on the workload, with its 99% interval: {_gain(benefit['gain'])}; "
+        f"with ATen among the choices, {_gain(benefit['gain_with_aten'])}."
+    )
+    smallest = benefit["smallest_list"]
+    which = "The smallest list" if smallest["proven_smallest"] else "The smallest list found"
+    yield (
+        f"{which} within 1% of the best here: {', '.join(map(config_label, smallest['configs']))}. "
+        f"Measured again, its gain over the best is {_gain(smallest['gain_over_best'])}."
+    )

@@ -1,0 +1,98 @@
+"""The two sides of a change. Each is a config list, which the installed torch lowers, or a snapshot."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from concurrent.futures import Future
+from pathlib import Path
+
+from gemmcheck.checker import Checker
+from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.files import read_text
+from gemmcheck.gate import config_list, snapshot
+from gemmcheck.gate.config_list import INSTALLED, ConfigList
+from gemmcheck.gate.recipes import Offering
+from gemmcheck.gate.snapshot import Snapshot
+from gemmcheck.gate.survey import installed_configs, survey
+from gemmcheck.problem import Problem
+from gemmcheck.triton_config import TritonConfig
+from gemmcheck.workers.process import WorkerLost
+
+
+def read(path: Path | None) -> ConfigList | Snapshot:
+    """The content tells the kind, whatever the name. No path stands for the installed torch."""
+    if path is None:
+        return INSTALLED
+    is_json = read_text(path, limit=snapshot.MAX_BYTES).lstrip().startswith("{")
+    return snapshot.read(path) if is_json else config_list.read(path)
+
+
+class Side(ABC):
+    name: str
+    configs: list[TritonConfig]  # the whole list, as written
+
+    @staticmethod
+    def of(content: ConfigList | Snapshot, path: Path | None, checker: Checker) -> Side:
+        name = str(path or "the installed torch")
+        return (
+            Listed(content, name, checker)
+            if isinstance(content, ConfigList)
+            else Taken(content, name, checker)
+        )
+
+    @abstractmethod
+    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
+        """With another side, recipes that the two are sure to share may be left out."""
+
+
+class Listed(Side):
+    def __init__(self, listing: ConfigList, name: str, checker: Checker) -> None:
+        self.name = name
+        self.listing = listing if checker.target.is_amd else listing.without_amd_keys()
+        self.configs = self.listing.applied_to(checker.pool.submit(installed_configs).result())
+        self._pool = checker.pool
+        self._surveys: dict[tuple[Problem, ConfigList | None], Future[Offering]] = {}
+        self._lock = threading.Lock()
+
+    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
+        other = against.listing if isinstance(against, Listed) else None
+        with self._lock:
+            if (problem, other) not in self._surveys:
+                self._surveys[problem, other] = self._pool.submit(survey, problem, self.listing, other)
+        try:
+            return self._surveys[problem, other].result()
+        except WorkerLost as loss:
+            return Offering(crash=f"while lowering, {loss}")
+
+
+class Taken(Side):
+    def __init__(self, taken: Snapshot, name: str, checker: Checker) -> None:
+        ours, theirs = checker.target, taken.target
+        if theirs.name != ours.name:
+            raise BadInput(
+                f"{name}: a snapshot for {theirs.name}, but the target is {ours.name}; "
+                f"take one with --target {ours.argument}"
+            )
+        if theirs.versions["triton"] != ours.versions["triton"]:
+            raise CannotCheck(
+                f"{name} was taken with triton {theirs.versions['triton']}, "
+                f"and its kernels cannot be built with the installed {ours.versions['triton']}"
+            )
+        self.name, self.configs = name, taken.configs
+        self._offerings = taken.offerings
+        self._as_list = Listed(ConfigList(tuple(taken.configs)), name, checker)
+
+    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
+        """For a problem that it lacks, its list stands in, if that is all that sets it apart."""
+        if problem in self._offerings:
+            return self._offerings[problem]
+        alike = [each for each in self._offerings if (each.op, each.dtype) == (problem.op, problem.dtype)]
+        if not alike or any(
+            self._as_list.offering(each).fingerprints != self._offerings[each].fingerprints for each in alike
+        ):
+            raise BadInput(
+                f"{self.name}: has no kernels for {problem}, and the installed torch cannot supply them; "
+                "take the snapshot with --shapes and a file that lists it"
+            )
+        return self._as_list.offering(problem)

@@ -1,0 +1,72 @@
+"""The workers' job: lower one problem with a config list, and write down the recipes."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+from gemmcheck.errors import CannotCheck
+from gemmcheck.gate.config_list import ConfigList
+from gemmcheck.gate.recipes import Offering, Recipe
+from gemmcheck.problem import Problem
+from gemmcheck.triton_config import TritonConfig
+
+if TYPE_CHECKING:
+    from gemmcheck.inductor.triton_choices import TemplateChoice
+
+
+
+def installed_configs() -> list[TritonConfig]:
+    from gemmcheck.inductor import config_lists
+
+    return config_lists.written()
+
+
+def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) -> Offering:
+    """Given another list, it has recipes only for the tiles on which the two differ."""
+    offering = _attempt(problem, listing, against)
+    if offering.crash is None:
+        return offering
+    alone = {each: _attempt(problem, ConfigList((each,)), None).crash for each in listing.configs}
+    crashes = {config: crash for config, crash in alone.items() if crash}
+    if crashes:
+        rest = tuple(config for config in listing.configs if config not in crashes)
+        offering = _attempt(problem, ConfigList(rest, listing.extends), None)
+        offering.crashes = crashes
+    return offering
+
+
+def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) -> Offering:
+    from gemmcheck.inductor import config_lists, triton_choices
+
+    try:
+        with config_lists.surveyed(listing.applied_to, against.applied_to if against else None) as found:
+            choices = triton_choices.choices(problem, config_lists.search_settings(exhaustive=False))
+    except (CannotCheck, OSError):
+        raise
+    except Exception as error:
+        return Offering(crash=f"lowering raised {type(error).__name__}: {' '.join(str(error).split())[:200]}")
+    offering = Offering(found.entries, found.count)
+    dropped = {written for written, offered in found.entries if offered is None}
+    dropped -= {offered for _, offered in found.entries}
+    for choice in choices.templates if choices else []:
+        recipe = _recipe(problem, choice)
+        (offering.dropped if recipe.key in dropped else offering.recipes).append(recipe)
+    if against is None:
+        offering.count = len(offering.recipes)
+    return offering
+
+
+def _recipe(problem: Problem, choice: TemplateChoice) -> Recipe:
+    from gemmcheck.candidate import CompileError
+    from gemmcheck.inductor import compile_requests
+
+    source = ast.unparse(ast.parse(choice.source))  # so that comments and layout are no change
+    source_hash: str | None
+    options: dict[str, Any]
+    try:
+        source_hash, options = compile_requests.note(source, choice.template)
+    except CompileError:  # building it will say so
+        source_hash, options = None, {}
+    launch = list(choice.operands), list(choice.extra_arguments)
+    return Recipe(problem, choice.template, choice.config, source, source_hash, options, *launch)
