@@ -18,6 +18,7 @@ WITHOUT_EFFECT = {
     "s_nop 7": "gfx942",
     "s_setprio 1": "gfx942",
     "s_sleep 2": "gfx942",
+    "s_icache_inv": "gfx942",
     "s_waitcnt vmcnt(1) expcnt(0) lgkmcnt(2)": "gfx942",
     "buffer_wbl2 sc1": "gfx942",
     "buffer_inv sc1": "gfx942",

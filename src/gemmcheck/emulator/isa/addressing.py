@@ -50,7 +50,7 @@ def buffer_address(
     """
     first, scalar_offset = descriptor.span(4).start, reader(scalar, "u32")
     # The last byte of each part that is checked by itself.
-    last_bytes = [uniform(min(at + 4, size) - 1) for at in range(0, size, 4)]
+    last_bytes = [np.uint32(min(at + 4, size) - 1) for at in range(0, size, 4)]
 
     def locate(waves: Waves) -> list[tuple[Array, Array | None]]:
         pointer, records = waves.scalar_pair(first), waves.registers[first + 2]
@@ -68,7 +68,7 @@ def buffer_address(
     return locate
 
 
-def _less(records: Array, amount: Array) -> Array:
+def _less(records: Array, amount: Array | np.uint32) -> Array:
     return records - np.minimum(records, amount)
 
 

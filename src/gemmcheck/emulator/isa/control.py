@@ -36,7 +36,7 @@ def _wait(statement: Statement) -> Instruction:
 
 DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(_CONDITIONS, _branch),
-    **dict.fromkeys(("s_nop", "s_setprio", "s_sleep", "buffer_wbl2"), _without_effect),
+    **dict.fromkeys(("s_nop", "s_setprio", "s_sleep", "s_icache_inv", "buffer_wbl2"), _without_effect),
     **needing("cdna3", {"buffer_inv": _without_effect}),
     **needing("cdna3", dict.fromkeys(("buffer_invl2", "buffer_wbinvl1_vol"), _without_effect), present=False),
     "s_waitcnt": _wait,
