@@ -54,8 +54,8 @@ def mixed(line: int, m: int) -> str:
     return writers[line % 7](line, m) if line % 7 < 3 else f"step {line}: loss 2.{line}, 5120 tokens/s"
 
 
-def measure(write: Callable[[int, int], str], lines: int, path: Path) -> tuple[float, float]:
-    """Wall seconds and peak resident MB of the whole command."""
+def measure(write: Callable[[int, int], str], lines: int, path: Path) -> tuple[float, float, float]:
+    """Wall seconds, CPU seconds and peak resident MB of the whole command."""
     with path.open("w") as file:
         file.writelines(write(line, 1 + line % DISTINCT) + "\n" for line in range(lines))
     start = time.perf_counter()
@@ -63,7 +63,7 @@ def measure(write: Callable[[int, int], str], lines: int, path: Path) -> tuple[f
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"gemmcheck shapes failed on the {write.__name__} log")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
 def main() -> None:
@@ -71,11 +71,11 @@ def main() -> None:
     parser.add_argument("lines", type=int, nargs="*", default=[100_000, 1_000_000])
     sizes = parser.parse_args().lines
     print(f"{DISTINCT} distinct problems in each log")
-    print(f"{'format':16}{'lines':>10}{'file MB':>9}{'s':>7}{'peak MB':>9}")
+    print(f"{'format':16}{'lines':>10}{'file MB':>9}{'wall s':>8}{'CPU s':>7}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log"
         for write in (tunableop, hipblaslt_bench, rocblas_profile, autotune, table, mixed):
             for lines in sizes:
-                seconds, peak = measure(write, lines, path)
+                wall, cpu, peak = measure(write, lines, path)
                 size = path.stat().st_size / 1e6
-                print(f"{write.__name__:16}{lines:>10}{size:>9.0f}{seconds:>7.1f}{peak:>9.0f}", flush=True)
+                print(f"{write.__name__:16}{lines:>10}{size:>9.0f}{wall:>8.1f}{cpu:>7.1f}{peak:>9.0f}")

@@ -36,6 +36,7 @@ def test_the_users_problem_is_right(gemm, case):
 
 
 @pytest.mark.tier("nightly")
+@pytest.mark.needs("gpu")
 @pytest.mark.parametrize(
     "case",
     [

@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from gemmcheck import workloads
 from gemmcheck.files import SUITES
 from gemmcheck.tunableop import recording, rules
+from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.recording import Recording
 from gemmcheck.tunableop.rows import MARKER, Log, Row
 
@@ -48,6 +50,16 @@ def test_the_recording_covers_each_kind_and_breaks_no_rule():
         "GemmStridedBatched",
     }
     assert [violations([line], [call]) for line, call in ROWS] == [[]] * len(ROWS)
+
+
+def test_a_recorded_row_read_as_a_workload_gives_a_call_that_logs_the_same_row():
+    lines = RECORDED.texts["online"].splitlines()
+    entries = [entry for entry in workloads.read(FOLDER / "online.csv").entries if entry.problem]
+    # bmm with a batch of 1 is logged as a plain GEMM, and has its own rules for sizes of 1.
+    entries = [entry for entry in entries if entry.batch or 1 not in (entry.m, entry.n, entry.k)]
+    assert len(entries) > 50
+    for entry in entries:
+        assert violations([lines[entry.line - 1]], [Call(entry.problem)]) == []
 
 
 def test_any_single_wrong_or_missing_field_of_blas_params_is_named():

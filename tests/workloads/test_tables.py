@@ -49,6 +49,7 @@ def test_optional_columns_shape_the_problem(listed, columns, cells, problem):
         ("mm;3.5;7;5;f16", "m '3.5' is not a whole number"),
         ("mm;4.000;7;5;f16", "ambiguous"),
         ("mm;3;7", "no k"),
+        ("Total;3;7;5;f16", "a total"),
         ("mm;3;7;5;", "no dtype"),
         ("mm;3;7;5;f61", "dtype 'f61'"),
         ("conv;3;7;5;f16", "op 'conv'"),
@@ -87,3 +88,7 @@ def test_a_misspelt_column_and_a_missing_dtype_are_noted(read):
         "column 'dtpye' is ignored (first on line 2)",
         "no dtype is given, so f16 is assumed (first on line 2)",
     )
+
+
+def test_long_runs_of_spaces_do_not_stall_the_reader(listed):
+    assert listed("1" + " " * 8000 + "2" + " " * 8000 + "!\nm,n,k\n1,2,3\n") == {"mm-f16-1x2x3": 1}

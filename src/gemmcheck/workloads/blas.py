@@ -23,7 +23,7 @@ def torch_call(fields: Fields, *, batched: bool = False) -> Reading:
     batch = [count] if batched or count != 1 else []
     first = _strides(fields, "a", m, k, bool(batch))
     second = _strides(fields, "b", k, n, bool(batch))
-    if n == 1 < m and fields.get("ldc") == "1":  # bmm leaves a one-column result unswapped
+    if n == 1 and fields.get("ldc") == "1" and (batch or m > 1):  # bmm leaves a one-column result unswapped
         a_strides, b_strides = first, second
     else:
         m, n, a_strides, b_strides = n, m, _transposed(second), _transposed(first)

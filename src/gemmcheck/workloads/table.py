@@ -26,9 +26,7 @@ _COLUMNS = {
     word: name for name, more in _SPELLINGS.items() for word in (name.replace("_", ""), *more.split())
 }
 _LABELS = ("", "name", "label", "layer", "model", "comment", "note", "notes")  # not worth a note
-_BARE_ROW = re.compile(
-    r"""["' ]*\d+(["' ]*([,;\t|xX\u00d7]| +)["' ]*\d+){2,3}([,;\t|"' ]+[a-zA-Z][\w.]*)?[,;\t|"' ]*"""
-)
+_BARE_ROW = re.compile(r"""["' ]*\d+([,;\t|xX\u00d7"' ]+\d+){2,3}([,;\t|"' ]+[a-zA-Z][\w.]*)?[,;\t|"' ]*""")
 _NAMES_ALONE = re.compile(r"#\s*\w+(\s*[,;\t|]\s*\w+){2,}|#(\s+\w{1,5}){3,5}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(\1\d{3})*")
 _YES, _NO = ("t", "true", "yes", "y", "1"), ("n", "false", "no", "none", "0", "-")
@@ -100,6 +98,8 @@ class Table:
     def _take_row(self, line: int, cells: list[str]) -> None:
         if len(cells) > len(self._columns) and any(cells[len(self._columns) :]):
             raise BadInput(f"the row has {len(cells)} cells, and the header {len(self._columns)}")
+        if cells[0].lower() in ("total", "totals", "sum"):
+            raise BadInput("the row is a total, not a shape")
         row = {name: cell for name, cell in zip(self._columns, cells, strict=False) if name and cell}
         calls = self._size("calls", row.pop("calls", "1"))
         self._tally.add(line, "\n".join((self._header, *row, *row.values())), lambda: self._gemm(row), calls)
