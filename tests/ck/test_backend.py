@@ -104,3 +104,8 @@ def test_a_problem_that_ck_does_not_take_as_it_is_was_not_checked(checker, probl
 def test_a_split_of_zero_is_refused():
     with pytest.raises(BadInput, match="split-k 0"):
         Ck(split_k=0)
+
+
+def test_a_mistyped_instance_is_refused(checker):
+    with pytest.raises(BadInput, match="matches no name; one is ck-bf16-rc"):
+        offered(checker, BMM, instance="*-v33-*")

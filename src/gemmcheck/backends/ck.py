@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
-from gemmcheck.ck import build, hazards, instances, toolchain
+from gemmcheck.ck import build, hazards, instances, package, toolchain
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
 from gemmcheck.errors import BadInput, CannotCheck
@@ -54,8 +54,7 @@ class Ck(Backend):
         from gemmcheck.inductor import ck_choices
 
         def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
-            wanted = [pair for pair in offered if fnmatchcase(pair[0].name.lower(), self.instance.lower())]
-            return instances.in_order(wanted)[: self.first]
+            return instances.in_order(pair for pair in offered if self._wants(pair[0]))[: self.first]
 
         settings = ck_choices.settings(toolchain_for(target), target.name)
         if self.split_k is not None:
@@ -69,9 +68,16 @@ class Ck(Backend):
         ck = toolchain_for(target)
         with self.applied(target) as settings:
             choices = ck_choices.choices(problem, ck, target.name, settings) or []
+        if not choices and self.instance != "*":
+            listed = package.pool(ck.package, "mm" if problem.batch is None else "bmm")
+            if listed and not any(map(self._wants, listed)):
+                raise BadInput(f"instance {self.instance!r} matches no name; one is {listed[0].name}")
         if not choices and instances.are_due(problem) and (self.instance, self.split_k) == ("*", None):
             return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
         return Offer([candidate_of(problem, choice) for choice in choices])
+
+    def _wants(self, instance: Instance) -> bool:
+        return fnmatchcase(instance.name.lower(), self.instance.lower())
 
 
 def toolchain_for(target: Target) -> toolchain.Toolchain:
@@ -93,13 +99,7 @@ def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
         name=instance.name + (f"-split{splits}" if splits > 1 else ""),
         backend="ck",
         problem=problem,
-        arguments=(
-            "--backend",
-            "ck",
-            "--instance",
-            instance.name,
-            *(["--split-k", str(splits)] * (splits > 1)),
-        ),
+        arguments=tuple(Ck(instance.name, None if instance.batched else splits).arguments()),
         config={"kBatch": splits},
         facts={
             "padding": instance.padding,
@@ -129,14 +129,16 @@ class CkCandidate(Candidate):
 
         if not set(self.operands) <= self.problem.operands.keys():
             raise CannotCheck("Inductor copies an operand before CK sees it; check this problem with --whole")
-        # Inductor's filter misses that the deeper pipelines need a long K, and which GPUs have which
-        # atomics. The host code alone can say, at a fraction of the cost; a real runtime cannot load it.
-        doubtful = self.instance.pipeline != "v1" or (
-            self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
-        )
-        if doubtful and target.emulated and not build.is_built(self.recipe):
+        # The host code alone can refuse, at a fraction of the cost; but a real runtime cannot load it.
+        if self._may_refuse and target.emulated and not build.is_built(self.recipe):
             workspace_or_reject(self.recipe.host_only(), self.operands, self.sizes)
         return CkKernel(self.recipe, self.operands, self.sizes)
+
+    @property
+    def _may_refuse(self) -> bool:
+        """Inductor's filter misses a K too short for the pipeline, missing atomics, and CK's size limit."""
+        splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
+        return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
 
     def workgroup_of(self, batch: int, row: int, column: int) -> int | None:
         """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""

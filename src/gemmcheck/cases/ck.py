@@ -51,7 +51,7 @@ def problems(draw: st.DrawFn, op: str, form: str) -> Problem:
     m, n, k = (
         draw(st.sampled_from(_VECTOR_SIZES if name in along_vectors else _ANY_SIZES)) for name in "mnk"
     )
-    batch = {"batch": draw(st.sampled_from((1, 2, 3, 5)))} if op == "bmm" else {}
+    batch: dict[str, Any] = {"batch": draw(st.sampled_from((1, 2, 3, 5)))} if op == "bmm" else {}
     # Other batch strides have a test of their own, since a known issue would hide all else here.
     layouts = _DENSE_LAYOUTS if batch.get("batch", 1) > 1 else LAYOUTS
     a, b = (draw(st.sampled_from(layouts[order])) for order in orders)

@@ -16,7 +16,7 @@ TOOL_SECONDS = 1800
 
 
 def root() -> Path:
-    return cache.folder().resolve() / "ck"
+    return (cache.folder() / "ck").resolve()
 
 
 def made_once(name: str, fill: Callable[[Path], None]) -> Path:
