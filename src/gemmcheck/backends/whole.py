@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import traceback
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -94,9 +95,12 @@ class Whole(Backend):
                 program.forwarded = {key: value for key, value in choice.config.items() if key in AMD_OPTIONS}
         elif isinstance(inner, Ck) and choice and choice.ck:
             inner = dataclasses.replace(inner, instance=choice.ck.instance.name)
-        backends = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        # Among several choices Inductor fuses by benchmark, and then into Triton templates only.
+        if self.function.mode == "unfused" or (isinstance(inner, Ck) and self.function.mode != "sole"):
+            own |= {"epilogue_fusion": False, "prologue_fusion": False}
         with inner.applied() if isinstance(inner, Triton) else inner.applied(target) as settings:
-            program.compile(settings | backends, choice.name if choice else None)
+            program.compile(settings | own, choice.name if choice else None)
         return program
 
     def _choices_are_due(self, problem: Problem) -> bool:
@@ -118,7 +122,12 @@ class Whole(Backend):
         return dataclasses.replace(
             candidate,
             arguments=(*candidate.arguments, *self.function.arguments()),
-            facts={**candidate.facts, **self.function.facts, "bias_apart": apart},
+            facts={
+                **candidate.facts,
+                **self.function.facts_for(problem),
+                **(choice.facts if choice else {}),
+                "bias_apart": apart,
+            },
             arithmetic=dataclasses.replace(candidate.arithmetic, rounds_product=apart),
         )
 
@@ -170,7 +179,7 @@ class Compiled(Backend):
             name="max-autotune",
             backend="compiled",
             problem=problem,
-            facts=self.function.facts,
+            facts={**self.function.facts_for(problem), "bias_apart": apart},
             arithmetic=dataclasses.replace(blas_arithmetic(problem, target), rounds_product=apart),
             function=self.function,
         )
@@ -205,7 +214,8 @@ class Forced(_FunctionCandidate):
         except (CannotCheck, CompileError, Rejected, OSError):
             raise
         except Exception as error:
-            raise CompileError(f"torch.compile raised {error!r}") from error
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise CompileError(f"torch.compile raised {error!r} in {place.name}") from error
         if (program.forced is None) != (self.choice is None) or program.offered:
             raise CannotCheck("Inductor did not offer the same choices a second time")
         return ForcedKernel(program, instance)

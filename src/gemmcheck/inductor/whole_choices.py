@@ -25,6 +25,7 @@ class Choice:
     config: dict[str, int] = field(default_factory=dict)
     stands_alone: bool = False  # one launch on the operands as they are
     ck: ck_choices.Choice | None = None
+    facts: dict[str, bool] = field(default_factory=dict)  # for known-issue entries
 
 
 def describe(op: str, caller: Any, target: Target) -> Choice | None:
@@ -34,17 +35,25 @@ def describe(op: str, caller: Any, target: Target) -> Choice | None:
     if isinstance(caller, SubgraphChoiceCaller):
         return Choice(re.sub(r"_\d+$", "", caller.name), op)  # the number counts this process's subgraphs
     if isinstance(caller, ROCmTemplateCaller):
-        instance, splits = ck_choices.identify(caller)
-        request = caller.bmreq
-        ck = ck_choices.Choice(
-            instance,
-            splits,
-            ck_choices.recipe(request.source_code, toolchain_for(target), target.name),
-            ("a", "b", "bias")[: len({node.get_name() for node in caller.input_nodes})],
-            tuple(map(int, request.extra_args)),
-        )
-        return Choice(f"{instance.name}-{splits}", op, (caller.info_kwargs["op"].name(),), ck=ck)
+        return _instance(op, caller, target)
     return None
+
+
+def _instance(op: str, caller: Any, target: Target) -> Choice:
+    instance, splits = ck_choices.identify(caller)
+    buffers = {node.get_name() for node in caller.input_nodes}
+    ck = ck_choices.Choice(
+        instance,
+        splits,
+        ck_choices.recipe(caller.bmreq.source_code, toolchain_for(target), target.name),
+        ("a", "b", "bias")[: len(buffers)],
+        tuple(map(int, caller.bmreq.extra_args)),
+    )
+    facts = {
+        "offset_in_buffer": any(node.get_layout().offset != 0 for node in caller.input_nodes),
+        "buffer_used_twice": len(buffers) < len(caller.input_nodes),
+    }
+    return Choice(f"{instance.name}-{splits}", op, (caller.info_kwargs["op"].name(),), ck=ck, facts=facts)
 
 
 def _template(op: str, caller: Any) -> Choice:

@@ -11,12 +11,15 @@ import torch
 from torch._dynamo.exc import BackendCompilerFailed
 from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codecache import PyCodeCache
+from torch._inductor.codegen.rocm.rocm_benchmark_request import ROCmBenchmarkRequest
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.exc import InductorError, LoweringException
 from torch._inductor.graph import GraphLowering
 from torch._inductor.select_algorithm import AlgorithmSelectorCache, ExternKernelCaller
+from torch.fx.experimental import _config as shape_config
 
 from gemmcheck.backends.ck import toolchain_for
+from gemmcheck.ck.build import Recipe
 from gemmcheck.errors import CannotCheck
 from gemmcheck.inductor import ck_choices, lowering, whole_choices, whole_pretend
 from gemmcheck.inductor.whole_choices import Choice
@@ -54,7 +57,13 @@ class Program:
         padding = dict.fromkeys(("shape_padding", "force_shape_pad"), self.function.mode == "padded")
         settings = {**settings, **padding, "compile_threads": 1, "use_static_cuda_launcher": False}
         try:
-            with lowering.autotuning(first, settings), self._intercepted(wanted), suppress(_Stop):
+            with (
+                lowering.autotuning(first, settings),
+                # Sizes, strides and offsets that happen to be equal now need not stay so.
+                shape_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+                self._intercepted(wanted),
+                suppress(_Stop),
+            ):
                 if self.function.mode == "aot":
                     self._compiled = _ahead_of_time(function, examples)
                 else:
@@ -108,19 +117,26 @@ class Program:
             return self.kernels[-1]
 
         def rocm(_compiler: Any, text: str, *_args: Any, **_named: Any) -> Generated:
-            recipe = ck_choices.recipe(text, toolchain_for(self.target), self.target.name)
-            self.kernels.append(GeneratedCk(text, recipe))
+            self.kernels.append(GeneratedCk(text, self._recipe(text)))
             return self.kernels[-1]
 
         with ExitStack() as stack:
             stack.enter_context(patch.object(AlgorithmSelectorCache, "__call__", select_one))
             stack.enter_context(patch.object(GraphLowering, "compile_to_module", keep_module))
             stack.enter_context(patch.object(AsyncCompile, "triton", triton))
+            # This would build the instance past the content cache. `GeneratedCk` asks for the size itself.
+            stack.enter_context(patch.object(ROCmBenchmarkRequest, "update_workspace_size", lambda _: None))
             if self.function.mode != "aot":  # which links CK's object files into its own library
                 stack.enter_context(patch.object(AsyncCompile, "rocm", rocm))
             if self.target.emulated:
                 stack.enter_context(whole_pretend.compiling())
             yield
+
+    def _recipe(self, text: str) -> Recipe:
+        """The wrapper's copy of a source differs in its blank lines, which is no cause for a build."""
+        recipe = ck_choices.recipe(text, toolchain_for(self.target), self.target.name)
+        tuned = self.forced.ck.recipe if self.forced and self.forced.ck else recipe
+        return tuned if tuned.source.split() == recipe.source.split() else recipe
 
     def _choose(self, op: str, callers: list[Any], wanted: str | None) -> Any:
         """A forced subgraph comes back here with ATen's choice alone."""

@@ -23,6 +23,7 @@ from gemmcheck.target import Target
 class Generated(ABC):
     machine: Machine | None = None  # during an emulated call
     launches = 0
+    refused: list[int] | None = None  # the sizes, if it has refused a call
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -75,13 +76,13 @@ class GeneratedCk(Generated):
     def build(self) -> None:
         host.load(self._recipe)
 
-    def __getattr__(self, name: str) -> Callable[..., None]:
+    def __getattr__(self, name: str) -> Callable[..., int]:
         """The wrapper calls the entry point under the name that it gave it."""
         if not name.startswith("rocm_"):
             raise AttributeError(name)
         return self._call
 
-    def _call(self, *arguments: Any) -> None:
+    def _call(self, *arguments: Any) -> int:
         *arguments_before, _size_out, workspace, stream = arguments
         pointers = [each.value or 0 for each in arguments_before if isinstance(each, c_void_p)]
         sizes = [getattr(each, "value", each) for each in arguments_before[len(pointers) :]]
@@ -89,10 +90,12 @@ class GeneratedCk(Generated):
         self.launches += 1
         needed = library.workspace_bytes(len(pointers), sizes)
         if needed is None:
-            return  # the wrapper ignores a refusal too, and goes on with an output that was never written
+            self.refused = sizes
+            return host.REFUSED
         if needed and (self.machine or not workspace):
             raise CannotCheck("the instance asks for a workspace, whose size only autotuning finds out")
         if self.machine:
             ck_kernel.emulate(self.machine, self._recipe, pointers, sizes)
         else:
             library.run(pointers, sizes, workspace.value if workspace else 0, stream.value or 0)
+        return 0

@@ -7,7 +7,6 @@ from unittest.mock import patch
 
 import torch
 from torch._dynamo.device_interface import CudaInterface
-from torch._inductor.codegen.rocm.rocm_benchmark_request import ROCmBenchmarkRequest
 from torch._inductor.fx_passes import joint_graph
 from torch.overrides import TorchFunctionMode
 from torch.utils._triton import has_triton
@@ -34,7 +33,6 @@ def compiling() -> Iterator[None]:
     with (
         patch.object(CudaInterface, "is_available", staticmethod(lambda: True)),
         patch.object(torch._C, "_cuda_getCurrentRawStream", lambda _index: 0, create=True),
-        patch.object(ROCmBenchmarkRequest, "update_workspace_size", lambda _request: None),
         patch.object(joint_graph, "constant_fold_uniform_value", fold_on_cpu),
     ):
         has_triton.cache_clear()

@@ -6,6 +6,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch._inductor.select_algorithm import extern_kernels
 
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
@@ -51,6 +52,7 @@ class InEmulator:
     def __call__(self, call: Callable[..., Any], arguments: list[Any]) -> Any:
         with (
             patch.object(self._wrapper, "empty_strided_cuda", self._allocate),
+            patch.object(extern_kernels, "bmm_dtype", _widening_bmm, create=True),
             patch.multiple(torch.cuda, _DeviceGuard=nullcontext, set_device=lambda _index: None),
             patch.object(torch.Tensor, "data_ptr", lambda tensor: self._address(tensor)),
         ):
@@ -74,6 +76,11 @@ class InEmulator:
         start, host = span.start * storage.itemsize, storage.untyped_storage().data_ptr()
         region = Stored(name, storage[span].view(torch.uint8).numpy(), writable=writable)
         self._shifts[host] = self._machine.memory.map(region, misalignment=start % _ALIGNMENT) - start - host
+
+
+def _widening_bmm(a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype, out: torch.Tensor) -> None:
+    """Decompose-K's product, which ATen has for GPUs only."""
+    torch.bmm(a.to(out_dtype), b.to(out_dtype), out=out)
 
 
 def _bytes(tensor: torch.Tensor) -> torch.Tensor:

@@ -11,9 +11,9 @@ from typing import Any
 from gemmcheck.errors import BadInput
 from gemmcheck.problem import Layout, Problem
 
-VIEWS = ("sliced", "split", "selected", "unfolded", "strided", "passed")
+VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "passed")
 FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
-MODES = ("forced", "padded", "aot", "unforced")
+MODES = ("forced", "padded", "unfused", "sole", "aot", "unforced")
 CLAMP = (-3, 5)
 _OPERANDS = ("a", "b", "bias")
 _SIZES = ("batch", "m", "n", "k")
@@ -59,11 +59,15 @@ class Function:
         return cls(**values)
 
     def __str__(self) -> str:
-        return ",".join(f"{key}={text}" for key, text in self.facts.items() if text != PLAIN.facts[key])
+        return ",".join(f"{key}={text}" for key, text in self._words.items() if text != PLAIN._words[key])
+
+    def facts_for(self, problem: Problem) -> dict[str, object]:
+        """For known-issue entries."""
+        scaled = (problem.alpha, problem.beta) != (1, 1)
+        return {**self._words, "scaled": scaled, "resized": self.compiled_for(problem) != problem}
 
     @property
-    def facts(self) -> dict[str, str]:
-        """Each value as it is written."""
+    def _words(self) -> dict[str, str]:
         return {
             "views": self.views,
             "shared": "+".join(self.shared),

@@ -76,6 +76,9 @@ class ForcedKernel(_FunctionKernel):
                 setattr(self, name, getattr(described, name))
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        if torch.cuda.is_current_stream_capturing():
+            self._launch_for_timing(tensors)
+            return
         self._program.around_wrapper = buffers = OnGpu(self._program.wrapper)
         self._run_on_gpu(self._call, tensors)
         if buffers.wrote_outside():
@@ -90,11 +93,23 @@ class ForcedKernel(_FunctionKernel):
             kernel.machine = machine
         try:
             self._run(self._call, arguments, out)
+        except NotImplementedError as error:
+            raise CannotCheck(f"the wrapper calls what the CPU lacks: {str(error)[:100]}") from error
         except RuntimeError as error:
             raise Aborted(str(error), "wrapper") from error
 
+    def _launch_for_timing(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        """The wrapper's own work alone: no poison, no checks, and no copy into `out`."""
+        if self._function.views != "passed":
+            raise CannotCheck("a whole function is timed with views=passed only")
+        self._program.around_wrapper = lambda call, arguments: call(arguments)
+        with matmul_precision(self._problem):
+            self._program([tensors[name] for name in self._problem.operands])
+
     def _call(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
         result = self._program(arguments)
+        if self._chosen and (sizes := self._chosen.refused):
+            raise RuntimeError(f"the CK instance refused {sizes} and the wrapper went on without its output")
         if self._chosen and not self._chosen.launches and self._function.mode != "aot":
             raise CannotCheck("the generated wrapper did not launch the forced choice's kernel")
         return result

@@ -22,7 +22,8 @@ def view_of(layout: Layout, way: str) -> View:
     axes.sort(key=lambda axis: -layout.strides[axis])
     sizes, strides = ([values[axis] for axis in axes] or [1] for values in (layout.shape, layout.strides))
     ordered = Layout(tuple(sizes), tuple(strides), layout.offset)
-    view = (way != "unfolded" and _sliced(ordered, way)) or _unfolded(ordered)
+    view = _diagonal(ordered) if way == "diagonal" else None
+    view = view or (way != "unfolded" and _sliced(ordered, way)) or _unfolded(ordered)
     methods = view.methods
     if axes != sorted(axes):
         methods += f".permute{tuple(map(axes.index, sorted(axes)))}"
@@ -68,6 +69,16 @@ def _splits(base: list[int], slices: list[tuple[int, int, int]]) -> str:
             methods += f".split({parts}, {axis})[{int(start > 0)}]"
         methods += f"[..., ::{step}]" * (step > 1)
     return methods
+
+
+def _diagonal(layout: Layout) -> View | None:
+    """The diagonal of an n by n arrangement of rows has n + 1 times their stride."""
+    count = layout.shape[0]
+    pitch, rest = divmod(layout.strides[0], count + 1)
+    if rest or layout.offset >= pitch or len(layout.shape) == 1:
+        return None
+    rows = _sliced(Layout(layout.shape, (pitch, *layout.strides[1:]), layout.offset), "sliced")
+    return rows and View((count, *rows.base), f".diagonal().movedim(-1, 0){rows.methods}")
 
 
 def _unfolded(layout: Layout) -> View:
