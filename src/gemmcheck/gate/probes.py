@@ -13,6 +13,7 @@ from gemmcheck.triton_config import TritonConfig
 MAX_WORKLOAD = 200
 _SIDES = (256, 512, 1024, 2048)
 _TF32_FLOOR = 512  # Inductor asks for TF32 only where N and K reach this
+_IN_TF32 = (0, 3, 4)  # one for each op, round and ragged: but for the MFMA, its kernels are those of f32
 
 
 def probes(configs: Sequence[TritonConfig], target: Target) -> list[Problem]:
@@ -22,7 +23,12 @@ def probes(configs: Sequence[TritonConfig], target: Target) -> list[Problem]:
     k = 2 * _side(config.BLOCK_K for config in configs)  # a loop of one round is not pipelined
     dtypes = [dtype for dtype in DTYPES if dtype != "tf32" or target.has_tf32]
     by_dtype = [_in(dtype, m, max(n, _TF32_FLOOR) if dtype == "tf32" else n, k) for dtype in dtypes]
-    return [problem for same_sizes in zip(*by_dtype, strict=True) for problem in same_sizes]
+    return [
+        problem
+        for number, same_sizes in enumerate(zip(*by_dtype, strict=True))
+        for problem in same_sizes
+        if problem.dtype != "tf32" or number in _IN_TF32
+    ]
 
 
 def _in(dtype: str, m: int, n: int, k: int) -> list[Problem]:

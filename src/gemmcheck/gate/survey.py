@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from gemmcheck.inductor.triton_choices import TemplateChoice
 
 
-
 def installed_configs() -> list[TritonConfig]:
     from gemmcheck.inductor import config_lists
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from gemmcheck.inductor.triton_choices import _preprocessing, choices, heuristics_module
+from gemmcheck.inductor.triton_choices import choices, heuristics_module, preprocessing
 from gemmcheck.problem import Problem
 from gemmcheck.triton_config import KEYS, TritonConfig
 
@@ -38,7 +38,7 @@ def offered(problem: Problem, *, exhaustive: bool) -> list[TritonConfig]:
         found.extend(map(_of_offer, original(heuristic, *args, configs=_copies(configs), **named)))
         return []
 
-    with _preprocessing(collect):
+    with preprocessing(collect):
         choices(problem, search_settings(exhaustive=exhaustive))
     return found
 
@@ -90,7 +90,7 @@ def surveyed(edit: Edit, against: Edit | None) -> Iterator[Survey]:
         dropped = [config for config, final in outcomes.items() if final is None and config not in own]
         return offers + [heuristic.triton_config(**_keys(config)) for config in dropped]
 
-    with _preprocessing(replace):
+    with preprocessing(replace):
         yield survey
 
 
