@@ -32,3 +32,11 @@ def test_the_best_kernel_is_no_slower(timings, problem, backend):
 @pytest.mark.parametrize("backend", [Triton()], ids=lambda each: each.name)
 def test_no_candidate_costs_more(costs, problem, backend):
     costs.hold(problem, backend)
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.needs("emulator", "ck")
+@pytest.mark.baseline(Problem.of("mm", "264x136x200", "f16"), workload=())
+@pytest.mark.parametrize("backend", [Ck(first=1)], ids=lambda each: each.name)
+def test_the_first_ck_instance_costs_no_more(costs, problem, backend):
+    costs.hold(problem, backend)

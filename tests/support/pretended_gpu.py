@@ -26,7 +26,6 @@ DEFAULTS = {
     "triton": "3.7",
     "kernels": {"small": ["aaa", 120], "large": ["bbb", 100]},
     "aten": 80,
-    "reference": ["ref", 200],
     "wrong": [],  # the code that fails the oracle
     "hiccups": 0,  # how many of the first replays make the new kernel look 3% slower
     "noise": 0.002,
@@ -64,8 +63,6 @@ class PretendedGpu:
         kernels = self.settings["kernels"]
         if request.backend.name == "aten":
             kernels = {"aten": [None, self.settings["aten"]]}
-        elif request.backend.configs:
-            kernels = {"reference": self.settings["reference"]}
         place = {"backend": request.backend.name, "problem": request.problem}
         offered = [
             Pretended(name=name, code=code, microseconds=time, **place)
@@ -99,7 +96,14 @@ class PretendedGpu:
     def _measure(self, _problem, candidates, plan):
         codes, times = map(list, zip(*map(_unpacked, candidates), strict=True))
         assert not {*codes} & {*self.settings["wrong"]}, "a wrong kernel was timed"
-        if self.settings["hiccups"] and codes == [codes[0]] * 2:
+        stored = not any(isinstance(each, Pretended) for each in candidates)
+        if (
+            self.settings["hiccups"]
+            and len(codes) == 2
+            and codes[0] != codes[1]
+            and not plan.seconds
+            and stored
+        ):
             self.settings["hiccups"] -= 1
             times[0] *= 1.03
         clock, rounds = self._random.uniform(0.9, 1.1), max(plan.rounds, round(plan.seconds * 100))

@@ -3,7 +3,7 @@
 import struct
 
 from gemmcheck.targets import current
-from gemmcheck.timing import replay
+from gemmcheck.timing import extraction
 
 
 class _Recorder:
@@ -13,7 +13,7 @@ class _Recorder:
 
 def stored_and_checked(candidate):
     """The binary, and the emulator's launch for operands at the addresses 1, 2, 3 and so on."""
-    binary, machine = replay.binary_of(candidate, current.target()), _Recorder()
+    binary, machine = extraction.binary_of(candidate, current.target()), _Recorder()
     addresses = {name: number for number, name in enumerate(binary.operands, 1)}
     candidate.build(current.target()).emulate(machine, addresses)
     arguments = machine.seen.arguments

@@ -9,7 +9,6 @@ import pytest
 from gemmcheck.errors import Exit
 from gemmcheck.harness.baselines import BASELINES, fail_closing_test
 from gemmcheck.problem import Problem
-from gemmcheck.timing.timer import ROUNDS, Plan
 
 _XDIST = "pytest-benchmark measures nothing under xdist; run the timings in a pass of their own, without -n"
 _elapsed = 0.0
@@ -25,7 +24,6 @@ class Bench:
 
     def __init__(self, config: pytest.Config, fixture: Any) -> None:
         self._fixture = fixture
-        self.plan = Plan(rounds=max(config.option.benchmark_min_rounds, ROUNDS))
         self.seconds = float(config.option.benchmark_max_time)
         self.obstacle = None
         if fixture.disabled:

@@ -15,6 +15,7 @@ from gemmcheck.harness.baselines import BASELINES
 from gemmcheck.harness.benchmarking import Bench
 from gemmcheck.harness.fixture import Gemm
 from gemmcheck.harness.measured_tests import key_of, suite_of
+from gemmcheck.harness.run import Run
 from gemmcheck.problem import Problem
 from gemmcheck.results import ProblemResult
 from gemmcheck.timing import costs as cost_rules
@@ -67,21 +68,20 @@ class Costs(_Measuring):
 
 
 class Timings(_Measuring):
-    def __init__(self, item: pytest.Item, gemm: Gemm, bench: Bench) -> None:
+    def __init__(self, item: pytest.Item, gemm: Gemm, bench: Bench, stopwatch: Stopwatch) -> None:
         super().__init__(item, gemm)
-        self._bench = bench
+        self._bench, self._stopwatch = bench, stopwatch
 
     def hold(self, problem: Problem, backend: Backend) -> None:
         """The fastest candidate that passed the oracle is no slower than the baseline's."""
-        checker, bench = self._gemm.run.checker, self._bench
-        result, passed = timer.passing(checker, Request(problem, backend))
+        bench, stopwatch = self._bench, self._stopwatch
+        result, passed = timer.passing(self._gemm.run.checker, Request(problem, backend))
         if not passed:
             return self._give_up(result)
         if bench.obstacle:
             self._gemm.judge(result)
             pytest.skip(bench.obstacle)
         old = next((each for each in self._old.timings if each.key == (str(problem), backend.name)), None)
-        stopwatch = Stopwatch(checker, bench.plan)
         winner, reference = stopwatch.winner(passed, old), stopwatch.reference(problem, old)
         take = functools.partial(stopwatch.samples, winner, *filter(None, [reference]))
         times, *beside = take(seconds=bench.seconds)
@@ -90,8 +90,8 @@ class Timings(_Measuring):
             problem=problem,
             backend=backend.name,
             suite=suite_of(self._item),
-            winner=winner.timed(times[: bench.plan.rounds]),
-            reference=reference.timed(beside[0][: bench.plan.rounds]) if reference else None,
+            winner=winner.timed(times[: stopwatch.plan.rounds]),
+            reference=reference.timed(beside[0][: stopwatch.plan.rounds]) if reference else None,
             offered=sorted({checked.code for _, checked in passed if checked.code}),
         )
         facts = {
@@ -112,9 +112,15 @@ def costs(request: pytest.FixtureRequest, gemm: Gemm) -> Costs:
     return Costs(request.node, gemm)
 
 
+@pytest.fixture(scope="session")
+def gemm_stopwatch(pytestconfig: pytest.Config, gemm_run: Run) -> Stopwatch:
+    rounds = max(pytestconfig.option.benchmark_min_rounds, timer.ROUNDS)
+    return Stopwatch(gemm_run.checker, timer.Plan(rounds))
+
+
 @pytest.fixture
-def timings(request: pytest.FixtureRequest, gemm: Gemm, benchmark: Any) -> Timings:
-    return Timings(request.node, gemm, Bench(request.config, benchmark))
+def timings(request: pytest.FixtureRequest, gemm: Gemm, benchmark: Any, gemm_stopwatch: Stopwatch) -> Timings:
+    return Timings(request.node, gemm, Bench(request.config, benchmark), gemm_stopwatch)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -43,6 +43,6 @@ class StoredCandidate(Candidate):
     binary: Binary
 
     def build(self, target: Target) -> Kernel:
-        from gemmcheck.timing import replay
+        from gemmcheck.timing.replay import StoredKernel
 
-        return replay.kernel(self.binary, target)
+        return StoredKernel(self.binary, target)

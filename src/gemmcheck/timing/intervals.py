@@ -27,7 +27,7 @@ class Method:
 
 
 REPLAY = Method("replay", systematic=0.003, tolerance=0.015)
-REFERENCE = Method("reference", systematic=0.02, tolerance=0.05)
+REFERENCE = Method("reference", systematic=0.03, tolerance=0.05)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def _outside(count: int, risk: float) -> int:
 
 
 def _estimate(median: float, below: float, above: float, method: Method) -> Estimate:
-    low, high = math.exp(median - below - method.systematic), math.exp(median + above + method.systematic)
+    low = math.exp(median - math.hypot(below, method.systematic))
+    high = math.exp(median + math.hypot(above, method.systematic))
     verdict: Verdict = "inconclusive"
     if low > 1:
         verdict = "slower"

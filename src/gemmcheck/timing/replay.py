@@ -1,4 +1,4 @@
-"""Takes the binary out of a built kernel, and makes a kernel of it again. This runs in workers."""
+"""Launches a stored binary, with no help from Triton, CK or Inductor. This runs in workers."""
 
 import ctypes
 import functools
@@ -9,51 +9,17 @@ from pathlib import Path
 import torch
 
 from gemmcheck import cache
-from gemmcheck.backends.ck import CkCandidate
-from gemmcheck.backends.triton import TritonCandidate
-from gemmcheck.candidate import Candidate, Kernel
-from gemmcheck.ck import build, host
-from gemmcheck.ck.kernel import workspace_or_reject
+from gemmcheck.candidate import Kernel
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.errors import CannotCheck
-from gemmcheck.inductor.triton_kernel import TemplateKernel
 from gemmcheck.target import Target
 from gemmcheck.timing import driver
-from gemmcheck.timing.binary import Binary, Dispatch
-
-# Triton's options for launches that take more than a grid and null scratch pointers.
-_SPECIAL_LAUNCHES = ("global_scratch_size", "profile_scratch_size", "launch_cooperative_grid", "launch_pdl")
+from gemmcheck.timing.binary import Binary
 
 
-def binary_of(candidate: Candidate, target: Target) -> Binary | None:
-    """None where the code is inside a library, or its launch cannot be described."""
-    if isinstance(candidate, CkCandidate):
-        return Binary(
-            host.load(candidate.recipe).built.library,
-            build.ENTRY,
-            [*candidate.operands, "out"],
-            list(candidate.sizes),
-            workspace_bytes=workspace_or_reject(candidate.recipe, candidate.operands, candidate.sizes),
-            splits=candidate.arithmetic.splits,
-        )
-    if not isinstance(candidate, TritonCandidate):
-        return None
-    built = candidate.build(target)
-    assert isinstance(built, TemplateKernel)
-    metadata = built.compiled.metadata
-    if metadata.num_ctas > 1 or any(getattr(metadata, name, None) for name in _SPECIAL_LAUNCHES):
-        return None
-    dispatch = Dispatch(list(built.grid), metadata.num_warps * metadata.target.warp_size, metadata.shared)
-    return Binary(built.compiled.kernel, metadata.name, list(built.operands), list(built.sizes), dispatch)
-
-
-def kernel(binary: Binary, target: Target) -> Kernel:
-    return _StoredKernel(binary, target.is_amd)
-
-
-class _StoredKernel(Kernel):
-    def __init__(self, binary: Binary, amd: bool) -> None:
-        self._binary, self._amd = binary, amd
+class StoredKernel(Kernel):
+    def __init__(self, binary: Binary, target: Target) -> None:
+        self._binary, self._amd = binary, target.is_amd
         self._workspace: torch.Tensor | None = None
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:

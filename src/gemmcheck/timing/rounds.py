@@ -32,13 +32,12 @@ def run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[fl
     """Microseconds per launch, by kernel and round."""
     try:
         with torch.cuda.stream(_stream()):
-            return _run(problem, kernels, plan)
+            samples = _run(problem, kernels, plan)
+        torch.cuda.empty_cache()  # other workers need the memory
+        return samples
     except RuntimeError as error:
         serve.retire()  # a fault or a broken capture poisons the context
         raise CannotCheck(f"while timing {problem}: {str(error).strip().splitlines()[0]}") from None
-    finally:
-        if problem.bytes * _PLACEMENTS > _PLACEMENT_BYTES:
-            torch.cuda.empty_cache()
 
 
 @functools.cache

@@ -20,11 +20,7 @@ from gemmcheck.timing.baseline import Timed, TimingCase
 from gemmcheck.timing.binary import Binary, StoredCandidate
 from gemmcheck.timing.timer import Plan
 from gemmcheck.timing.winner import fastest
-from gemmcheck.triton_config import TritonConfig
 from gemmcheck.workers.process import WorkerLost
-
-# Inductor's template in a config that fits every device. Baselines hand the binary on, so it stays fixed.
-_REFERENCE = Triton(configs=(TritonConfig(128, 128, 32),))
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,8 @@ class Entrant:
 
 class Stopwatch:
     def __init__(self, checker: Checker, plan: Plan | None = None) -> None:
-        self._checker, self._plan = checker, plan or Plan()
+        self._checker, self.plan = checker, plan or Plan()
+        self._winners: dict[tuple[Problem, str], Entrant] = {}
 
     @functools.cached_property
     def target(self) -> Target:
@@ -52,14 +49,21 @@ class Stopwatch:
     def winner(self, passed: Sequence[tuple[Candidate, CandidateResult]], old: TimingCase | None) -> Entrant:
         candidates = [candidate for candidate, _ in passed]
         best = fastest(self._checker, candidates[0].problem, candidates, old.winner.name if old else None)
-        return self._storable(*passed[candidates.index(best)])
+        self._winners[best.problem, best.backend] = self._storable(*passed[candidates.index(best)])
+        return self._winners[best.problem, best.backend]
 
     def reference(self, problem: Problem, old: TimingCase | None) -> Entrant | None:
-        """The baseline's own, for as long as that runs."""
+        """The baseline's own for as long as that runs, and at first the problem's fastest Triton kernel.
+
+        That one meets the same limits as its rivals. A poorly tuned kernel waits for memory instead,
+        and its time then moves by a tenth with the operands' addresses.
+        """
         if old and old.reference and (kept := self.revived(problem, old.reference)):
             return kept
-        _, passed = timer.passing(self._checker, Request(problem, _REFERENCE))
-        return self._storable(*passed[0]) if passed else None
+        if known := self._winners.get((problem, Triton().name)):
+            return known
+        _, passed = timer.passing(self._checker, Request(problem, Triton()))
+        return self.winner(passed, None) if passed else None
 
     def revived(self, problem: Problem, timed: Timed) -> Entrant | None:
         """None unless the stored kernel still loads and still passes the oracle."""
@@ -67,7 +71,7 @@ class Stopwatch:
 
     def samples(self, *entrants: Entrant, fresh: bool = False, seconds: float = 0.0) -> list[list[float]]:
         candidates = [entrant.candidate for entrant in entrants]
-        plan = replace(self._plan, fresh=fresh, seconds=seconds)
+        plan = replace(self.plan, fresh=fresh, seconds=seconds)
         return timer.measure(self._checker, candidates[0].problem, candidates, plan)
 
     def _storable(self, candidate: Candidate, checked: CandidateResult) -> Entrant:
@@ -92,9 +96,9 @@ class Stopwatch:
 
 
 def _binary(candidate: Candidate) -> Binary | None:
-    from gemmcheck.timing import replay
+    from gemmcheck.timing import extraction
 
-    return replay.binary_of(candidate, current.target())
+    return extraction.binary_of(candidate, current.target())
 
 
 def _versions() -> dict[str, str]:

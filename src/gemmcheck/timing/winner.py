@@ -16,19 +16,16 @@ _FINALISTS = 4
 def fastest(
     checker: Checker, problem: Problem, candidates: Sequence[Candidate], incumbent: str | None = None
 ) -> Candidate:
-    """The candidate named `incumbent` stays unless it is clearly beaten, so that ties do not flip."""
-    finalists = list(candidates)
+    """Ties go to the candidate named `incumbent` and then to the earlier one, so that they rarely flip."""
+    finalists = sorted(candidates, key=lambda each: each.name != incumbent)
     if len(finalists) > _FINALISTS:
-        times = map(statistics.median, measure(checker, problem, finalists, _SCREENING))
-        ranked = [each for _, each in sorted(zip(times, finalists, strict=True), key=lambda pair: pair[0])]
-        finalists = [
-            each for place, each in enumerate(ranked) if place < _FINALISTS or each.name == incumbent
-        ]
+        times = [statistics.median(each) for each in measure(checker, problem, finalists, _SCREENING)]
+        limit = sorted(times)[_FINALISTS - 1]
+        pairs = zip(finalists, times, strict=True)
+        finalists = [each for each, time in pairs if time <= limit or each.name == incumbent]
     if len(finalists) == 1:
         return finalists[0]
-    final = list(zip(finalists, measure(checker, problem, finalists), strict=True))
-    best, best_times = min(final, key=lambda pair: intervals.paired(pair[1], final[0][1]).ratio)
-    for candidate, samples in final:
-        if candidate.name == incumbent and intervals.paired(best_times, samples).verdict != "faster":
-            return candidate
-    return best
+    samples = measure(checker, problem, finalists)
+    best = min(samples, key=lambda each: intervals.paired(each, samples[0]).ratio)
+    entries = zip(finalists, samples, strict=True)
+    return next(each for each, own in entries if intervals.paired(own, best).verdict != "slower")
