@@ -34,17 +34,19 @@ def read_text(path: Path, *, limit: int) -> str:
 
 
 def read_toml(path: Path, *, limit: int = 4 << 20) -> dict[str, Any]:
+    text = read_text(path, limit=limit)
     try:
-        return tomllib.loads(read_text(path, limit=limit))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
 
 
 def read_versioned_json(path: Path, *, kind: str, newest: int, limit: int) -> dict[str, Any]:
     """A document that `write_versioned_json` wrote, in any format version up to `newest`."""
+    text = read_text(path, limit=limit)
     try:
-        document = json.loads(read_text(path, limit=limit))
-    except (json.JSONDecodeError, RecursionError) as error:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not a {kind}, or damaged: {error}") from None
     if not isinstance(document, dict) or document.get("format") != kind:
         raise BadInput(f"{path}: not a {kind}")

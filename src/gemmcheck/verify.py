@@ -83,6 +83,8 @@ def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
     result.facts["ping_pong"] = any(each.startswith("s_setprio") for each in text.instructions)
     result.tf32 = any(opcode.endswith("xf32") for opcode in text.mfma)
     if architecture := target.architecture:
+        sizes = (architecture.mfma[opcode].size for opcode in text.mfma if opcode in architecture.mfma)
+        result.facts["mfma_size"] = max(sizes, default=None)
         result.resources = resources(text, kernel.lds_bytes, architecture)
         if (needed := result.resources["lds_bytes"]) > architecture.lds_bytes:
             raise Rejected(f"needs {needed} bytes of LDS; {target.name} has {architecture.lds_bytes}")

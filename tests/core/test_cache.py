@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from torch_copy import linked_copy, rewrite
+from benchmarks._linked_copy import linked_copy, rewrite
 
 from gemmcheck import cache
 from gemmcheck.checker import Checker, Request

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from edited_kernels import Edit, check_edited
 from misbehaving import Misbehaving
-from torch_copy import linked_copy, rewrite
+from benchmarks._linked_copy import linked_copy, rewrite
 
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem

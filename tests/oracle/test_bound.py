@@ -157,3 +157,17 @@ def test_a_finding_names_the_worst_element_and_the_rows_of_the_tile():
     assert "32 of 640 elements are wrong" in message
     assert f"out[1, 31, 5], is {right + 10:g} where {right:g} is required" in message
     assert "rows 15,31 and columns 0-7, that is rows 15 and columns 0-7 of the 16x16 tile" in message
+
+
+def test_an_output_that_is_compared_in_blocks_gets_the_same_finding(monkeypatch):
+    problem = Problem.parse("baddbmm-f32-3x10x11x4-bias10x1")
+    messages = set()
+    for elements in (1 << 25, 24):
+        monkeypatch.setattr("gemmcheck.oracle.case._BLOCK_ELEMENTS", elements)
+        case = Case(Inputs(problem, Trial.INTEGERS))
+        output = call(problem, *(view(case.storages[name], each) for name, each in problem.operands.items()))
+        assert case.judge(output) is None
+        output[2, 9, 10] += 1
+        messages.add(case.judge(output).message)
+    [message] = messages
+    assert message.startswith("1 of 330 elements are wrong (integers trial); the worst, out[2, 9, 10]")

@@ -30,7 +30,7 @@ def test_poison_catches_elements_that_are_never_stored(checker):
 
 
 def test_bounds_catch_a_read_that_does_not_change_the_result(checker):
-    candidate = check_edited(checker, RAGGED, source=Edit(r"ram = rm % M", "ram = rm"))
+    candidate = check_edited(checker, RAGGED, source=Edit(r"rm % M", "rm"))
     assert [(each.kind, each.facts) for each in candidate.findings] == [
         ("out-of-bounds", {"access": "read", "operand": "a"})
     ]

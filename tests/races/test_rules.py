@@ -80,3 +80,14 @@ def test_a_load_straight_to_lds_needs_its_vector_wait(monkeypatch):
         broken = check_edited(checker, PROBLEM, CONFIG, assembly=Edit(r"vmcnt\(\d+\)", "vmcnt(63)"))
     assert " lds`" in race(broken, "lds").message
     assert " lds`" in race(broken, "load-to-lds").message
+
+
+@pytest.mark.parametrize(("later_loads", "races"), [(62, True), (63, False)])
+def test_a_full_counter_stands_in_for_a_wait(checker, later_loads, races):
+    """The vector counter holds 63 operations, and LLVM leaves out waits that this makes needless."""
+    loads = "".join(
+        f"\tglobal_load_dword v{201 if later else 200}, v202, s[0:1]\n" for later in range(later_loads + 1)
+    )
+    code = f"\tv_mov_b32_e32 v202, 0\n{loads}\tv_mov_b32_e32 v203, v200\n"
+    candidate = check_edited(checker, PROBLEM, CONFIG, assembly=Edit(r"\.LBB0_0:\n", r"\g<0>" + code))
+    assert kinds(candidate) == ({"race"} if races else set())

@@ -8,7 +8,7 @@ from gemmcheck.amdgpu.assembly import KernelText
 _SIMDS_PER_UNIT = 4
 _MAX_WAVES_PER_SIMD = 8
 _VECTOR_REGISTERS, _VECTOR_GRANULE = 512, 8  # VGPRs and AGPRs share one file
-_SCALAR_REGISTERS = 800
+_SCALAR_REGISTERS, _SCALAR_GRANULE = 800, 16
 
 
 def resources(kernel: KernelText, dynamic_lds_bytes: int, architecture: Architecture) -> dict[str, int]:
@@ -18,7 +18,7 @@ def resources(kernel: KernelText, dynamic_lds_bytes: int, architecture: Architec
     waves_per_simd = min(
         _MAX_WAVES_PER_SIMD,
         _VECTOR_REGISTERS // _round_up(metadata[".vgpr_count"], _VECTOR_GRANULE),
-        _SCALAR_REGISTERS // max(metadata[".sgpr_count"], 1),
+        _SCALAR_REGISTERS // _round_up(metadata[".sgpr_count"], _SCALAR_GRANULE),
     )
     waves_per_group = math.ceil(metadata[".max_flat_workgroup_size"] / WAVE_SIZE)
     groups = min(

@@ -34,7 +34,7 @@ class Statement:
     def __init__(self, text: str, architecture: Architecture) -> None:
         self.architecture = architecture
         mnemonic, _, self.rest = text.partition(" ")
-        self.encoding = next((suffix for suffix in _ENCODINGS if mnemonic.endswith(suffix)), "")
+        self.encoding = mnemonic[mnemonic.rindex("_") :] if mnemonic.endswith(_ENCODINGS) else ""
         self.mnemonic = mnemonic.removesuffix(self.encoding)
         self.modifiers: dict[str, str] = {}
         self.mask = 0
@@ -43,7 +43,7 @@ class Statement:
         """Parses the operands, of which there must be one of these numbers."""
         *texts, last = self.rest.split(", ")
         last, *modifiers = last.split()
-        operands = [parse_operand(text) for text in (*texts, last)]
+        operands = [*map(parse_operand, texts), parse_operand(last)]
         if len(operands) not in counts:
             raise Unsupported(f"{len(operands)} operands")
         for modifier in modifiers:

@@ -13,6 +13,8 @@ from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region, it
 from gemmcheck.emulator.trace import Trace
 from gemmcheck.emulator.waves import Array, every_lane
 
+_EVERY_LANE = np.ones((1, 1, 1), bool)
+
 
 class GlobalSpace:
     def __init__(self, memory: Memory, trace: Trace, workgroups: Array) -> None:
@@ -33,7 +35,7 @@ class GlobalSpace:
         addresses, rows, chosen = _enabled(addresses, lanes, data)
         self._write(addresses, rows)
         if self._trace.checks_races:
-            self._trace.note_store(addresses, rows, np.broadcast_to(self._workgroups, chosen.shape)[chosen])
+            self._trace.note_store(addresses, rows, self._workgroups, chosen)
 
     def update(
         self, addresses: Addresses, lanes: Array | None, data: Array, combine: Callable[[Array, Array], Array]
@@ -94,7 +96,13 @@ def _same_shape(first: Array, second: Array) -> tuple[Array, ...]:
 def _enabled(addresses: Addresses, lanes: Array | None, data: Array) -> tuple[Addresses, Array, Array]:
     """The enabled lanes' addresses and data as flat lists, and the mask that picked them."""
     shape, size = data.shape[:3], data.shape[3]
-    chosen = _spelled_out(np.ones((1, 1, 1), bool) if lanes is None else lanes, shape)
+    if lanes is None:
+        return (
+            _spelled_out(addresses, shape).ravel(),
+            data.reshape(-1, size),
+            _spelled_out(_EVERY_LANE, shape),
+        )
+    chosen = _spelled_out(lanes, shape)
     rows = data.view(item_type(size))[..., 0][chosen]
     return _spelled_out(addresses, shape)[chosen], rows.view(np.uint8).reshape(-1, size), chosen
 

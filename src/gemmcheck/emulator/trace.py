@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.memory import Addresses
 from gemmcheck.emulator.waves import Array
@@ -22,7 +24,13 @@ class Store:
     instruction: int
     addresses: Addresses
     data: Array
-    workgroups: Array
+    batch: Array  # the workgroups that executed it
+    lanes: Array  # those of their lanes that the addresses and data belong to
+
+    @property
+    def workgroups(self) -> Array:
+        """Of each address."""
+        return np.broadcast_to(self.batch, self.lanes.shape)[self.lanes]
 
 
 class Trace:
@@ -54,8 +62,8 @@ class Trace:
             addresses = _watched(addresses)
             self.lds.append(LdsAccess(len(self.steps) - 1, self.instruction, addresses, lanes, size, data))
 
-    def note_store(self, addresses: Addresses, data: Array, workgroups: Array) -> None:
-        self.stores.append(Store(self.instruction, addresses, data, workgroups))
+    def note_store(self, addresses: Addresses, data: Array, batch: Array, lanes: Array) -> None:
+        self.stores.append(Store(self.instruction, addresses, data, batch, lanes))
 
 
 def _watched(array: Array) -> Array:

@@ -6,8 +6,9 @@ along an axis is stored and computed once. Waves that are elsewhere in the progr
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import operator
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from gemmcheck.emulator.spaces import GlobalSpace, LocalSpace, PrivateSpace
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 # One numbering for all registers; the scalar ones keep their hardware numbers.
 VCC, M0, EXEC, VGPR0, AGPR0, REGISTERS = 106, 124, 126, 128, 384, 640
@@ -26,7 +28,7 @@ _ALL_LANES = 2**WAVE_SIZE - 1
 
 
 def uniform(value: Any, dtype: Any = np.uint32) -> Array:
-    return np.full((1, 1, 1), value, dtype)
+    return np.array(value, dtype, ndmin=3)
 
 
 _UNWRITTEN = uniform(0x7FFF7FFF)  # a NaN in every float format
@@ -44,7 +46,7 @@ class Waves:
         self.registers: list[Array] = [_UNWRITTEN] * REGISTERS
         self.active: Array | None = None  # the waves that execute now; None for all
         self.lanes: Array | None = None  # their enabled lanes; None for all
-        self.accumulators: dict[int, tuple[Array, list[Array]]] = {}  # MFMA results, still in one piece
+        self._derived: dict[Hashable, tuple[list[Array], Any]] = {}
         self._pairs: list[Array | None] = [None] * (VGPR0 // 2)  # aligned SGPR pairs, as 64 bits
         self._scc: Callable[[], Array] = lambda: uniform(False, bool)
         self.set_scalar_pair(EXEC, uniform(_ALL_LANES, np.uint64))
@@ -53,6 +55,14 @@ class Waves:
         if active is not None or self.active is not None:
             self.active = active
             self._update_lanes()
+
+    def derived(self, key: Hashable, span: slice, compute: Callable[[list[Array]], T]) -> T:
+        """`compute` of these registers, kept under `key` for as long as they hold the same arrays."""
+        registers = self.registers[span]
+        kept = self._derived.get(key)
+        if kept is None or not all(map(operator.is_, kept[0], registers)):
+            kept = self._derived[key] = registers, compute(registers)
+        return kept[1]
 
     def set_vector(self, register: int, value: Array) -> None:
         if self.lanes is not None:
@@ -125,7 +135,10 @@ def every_lane(value: Array) -> Array:
 
 def stack(values: list[Array], shape: tuple[int, ...] = (1, 1, WAVE_SIZE)) -> Array:
     """Registers side by side on a new last axis, spelled out to at least `shape`."""
-    stacked = np.empty((*map(max, shape, *(value.shape for value in values)), len(values)), np.uint32)
+    for value in values:
+        if value.shape != shape:
+            shape = tuple(map(max, shape, value.shape))
+    stacked = np.empty((*shape, len(values)), np.uint32)
     for index, value in enumerate(values):
         stacked[..., index] = value
     return stacked

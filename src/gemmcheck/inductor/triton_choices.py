@@ -49,7 +49,8 @@ def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
 
 def config_of(choice: Any) -> dict[str, int]:
     """The config of a `TritonTemplateCaller`."""
-    values = dict(re.findall(r"(\w+)=(-?\d+)", choice.description))
+    # Inductor turns every "-" of the description into ", ", minus signs included.
+    values = dict(re.findall(r"(\w+)=(-?\d+)", choice.description.replace("=, ", "=-")))
     return {key: int(values[key]) for key in KEYS if key in values}
 
 
@@ -89,7 +90,7 @@ def exact_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
     def replace(_original: Any, heuristic: Any, *_args: Any, **_kwargs: Any) -> list[Any]:
         return [heuristic.triton_config(**config.to_dict(amd=amd)) for config in configs]
 
-    with _preprocessing(replace):
+    with preprocessing(replace):
         yield
 
 
@@ -104,7 +105,7 @@ def listed_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
         entries = [entry(**{key.lower(): value for key, value in each.items()}) for each in values]
         return original(heuristic, *args, **{**kwargs, "configs": entries})
 
-    with _preprocessing(replace):
+    with preprocessing(replace):
         yield
 
 
@@ -116,12 +117,13 @@ def sampled_configs(count: int, seed: int) -> Iterator[None]:
         configs = list(original(*args, **kwargs))
         return random.Random(seed).sample(configs, min(count, len(configs)))
 
-    with _preprocessing(replace):
+    with preprocessing(replace):
         yield
 
 
 @contextmanager
-def _preprocessing(replace: Callable[..., Any]) -> Iterator[None]:
+def preprocessing(replace: Callable[..., Any]) -> Iterator[None]:
+    """Calls `replace(original, heuristic, ...)` where Inductor fits its config list to a problem."""
     base = heuristics_module().BaseConfigHeuristic
     original = base.preprocess_mm_configs
     with patch.object(

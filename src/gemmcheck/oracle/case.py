@@ -1,6 +1,7 @@
 """A trial laid out in memory: its operands, a poisoned output, and the verdict on that output."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from gemmcheck.tensors import TORCH_DTYPES, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 
-Origin = tuple[int, int, int]
+Block = tuple[slice, slice, slice]
 
 
 class Case:
@@ -39,9 +40,8 @@ class Case:
         problem = self.problem
         output = output.reshape(self._batch, problem.m, problem.n)
         mismatch = Mismatch(self.inputs, tile)
-        for origin, expected in self._kept if output.numel() <= _BLOCK_ELEMENTS else self._expectations():
-            batches, rows, _ = expected.low.shape
-            mismatch.compare(output[origin[0] :][:batches, origin[1] :][:, :rows], expected, origin)
+        for block, expected in self._kept if output.numel() <= _BLOCK_ELEMENTS else self._expectations():
+            mismatch.compare(output[block], expected, (block[0].start, block[1].start, block[2].start))
         return mismatch.finding()
 
     @property
@@ -49,10 +49,10 @@ class Case:
         return 1 if self.problem.batch is None else self.problem.batch
 
     @functools.cached_property
-    def _kept(self) -> list[tuple[Origin, Expected]]:
+    def _kept(self) -> list[tuple[Block, Expected]]:
         return list(self._expectations())
 
-    def _expectations(self) -> Iterator[tuple[Origin, Expected]]:
+    def _expectations(self) -> Iterator[tuple[Block, Expected]]:
         problem = self.problem
         operands = {name: view(self.storages[name], layout) for name, layout in problem.operands.items()}
         a, b = (operands[name].expand(self._batch, -1, -1) for name in "ab")
@@ -61,23 +61,29 @@ class Case:
         stored = None
         if self.inputs.trial is Trial.GOLDEN:
             stored = torch.tensor(golden.load(problem), dtype=torch.float64, device=self.device).view(shape)
-        rows = max(_BLOCK_ELEMENTS // max(problem.n, problem.k, 1), 1)
-        batches = max(rows // max(problem.m, problem.k, 1), 1)
-        for batch in range(0, self._batch, batches):
-            columns = b[batch : batch + batches].double()
-            for row in range(0, problem.m, rows):
-                block = (slice(batch, batch + batches), slice(row, row + rows))
-                yield (
-                    (batch, row, 0),
-                    expect(
-                        self.inputs,
-                        a[block].double(),
-                        columns,
-                        None if bias is None else bias[block].double(),
-                        flushes_subnormals=self._flushes_subnormals,
-                        golden=None if stored is None else stored[block],
-                    ),
-                )
+        for batches, rows, columns in self._blocks():
+            block = batches, rows, columns
+            expected = expect(
+                self.inputs,
+                a[batches, rows].double(),
+                b[batches, :, columns].double(),
+                None if bias is None else bias[block].double(),
+                flushes_subnormals=self._flushes_subnormals,
+                golden=None if stored is None else stored[block],
+            )
+            yield block, expected
+
+    def _blocks(self) -> Iterator[Block]:
+        """Parts of the output whose float64 temporaries stay small."""
+        m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.k))
+        width = min(n, max(_BLOCK_ELEMENTS // k, 1))
+        height = min(m, max(_BLOCK_ELEMENTS // max(width, k), 1))
+        depth = max(_BLOCK_ELEMENTS // max(height * width, height * k, k * width), 1)
+        sizes = zip((self._batch, self.problem.m, self.problem.n), (depth, height, width), strict=True)
+        batches, rows, columns = (
+            [slice(at, at + step) for at in range(0, size, step)] for size, step in sizes
+        )
+        return itertools.product(batches, rows, columns)
 
     def _storage(self, name: str, layout: Layout) -> torch.Tensor:
         storage = torch.full(

@@ -68,9 +68,10 @@ class Sample:
         mismatch = Mismatch(self._inputs, self._tile)
         for origin, block in tiles.items():
             self._compare(mismatch, origin, block)
-        if tiles.keys() - self._wanted and not mismatch.finding():
+        missing, others = self._wanted - tiles.keys(), tiles.keys() - self._wanted
+        if missing and len(others) >= len(missing) and not mismatch.finding():
             raise CannotCheck("the kernel orders its workgroups in an unknown way, so they cannot be sampled")
-        for origin in sorted(self._wanted - tiles.keys()):
+        for origin in sorted(missing):
             self._compare(mismatch, origin, self._poisoned_tile())
         return mismatch.finding()
 

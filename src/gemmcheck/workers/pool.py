@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import psutil
 
 from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.workers import serve
 from gemmcheck.workers.process import Worker, WorkerLost
 
 T = TypeVar("T")
@@ -74,7 +75,7 @@ class Pool:
             worker = Worker(self._environment)
             self._started = [*(each for each in self._started if each.alive), worker]
         try:
-            worker.call(self._prepare, (), _START_SECONDS)
+            worker.call(serve.set_up, (self._prepare,), _START_SECONDS)
         except WorkerLost as error:
             raise CannotCheck(f"a worker did not start: {error}") from None
         except BaseException:

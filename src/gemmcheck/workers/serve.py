@@ -1,8 +1,10 @@
 """The worker's side: run the functions that arrive, one at a time."""
 
+import gc
 import subprocess
 import sys
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 _connection: Connection | None = None
@@ -23,6 +25,15 @@ def retire() -> None:
     """Have this process replaced after the current job, since its state can no longer be trusted."""
     global _retiring
     _retiring = True
+
+
+def set_up(prepare: Callable[[], object]) -> None:
+    """The first job. Importing torch makes a million lasting objects, which the collector need never visit."""
+    gc.disable()
+    prepare()
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def main() -> None:

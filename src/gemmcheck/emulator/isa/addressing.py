@@ -1,5 +1,6 @@
 """How buffer and global instructions find their addresses."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -7,14 +8,13 @@ import numpy as np
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Statement
 from gemmcheck.emulator.operands import Operand, reader
-from gemmcheck.emulator.waves import Array, Waves, uniform
+from gemmcheck.emulator.waves import Array, Waves, join, uniform
 
 # Each lane's address, and the lanes that reach memory (None for all). A buffer access that is partly
 # out of range comes as one such pair for each word.
 Locate = Callable[[Waves], list[tuple[Array, Array | None]]]
 
 _CACHE_POLICIES = ("glc", "slc", "scc", "sc0", "sc1", "nt")
-_BASE_BITS = np.uint64(2**48 - 1)
 _ADD_THREAD_ID = 1 << 23  # in a descriptor's last word
 
 
@@ -48,16 +48,16 @@ def buffer_address(
 
     The scalar offset counts. The manual leaves it out, but hardware does not (see docs/emulator.md).
     """
-    first, scalar_offset = descriptor.span(4).start, reader(scalar, "u32")
-    # The last byte of each part that is checked by itself.
-    last_bytes = [np.uint32(min(at + 4, size) - 1) for at in range(0, size, 4)]
+    span, scalar_offset = descriptor.span(4), reader(scalar, "u32")
+    last_bytes = _last_bytes(size)
 
     def locate(waves: Waves) -> list[tuple[Array, Array | None]]:
-        pointer, records = waves.scalar_pair(first), waves.registers[first + 2]
-        _require_raw(waves, pointer, waves.registers[first + 3])
-        offsets, base = offset(waves), (pointer & _BASE_BITS).view(np.int64)
+        base, records, swizzled = waves.derived(("descriptor", span.start), span, _descriptor)
+        if swizzled is not None and (swizzled if waves.active is None else swizzled & waves.active).any():
+            raise Unsupported("a swizzled buffer")
         if scalar.constant != 0:
             base, records = base + scalar_offset(waves), _less(records, scalar_offset(waves))
+        offsets = offset(waves)
         addresses = base + offsets
         whole = offsets < _less(records, last_bytes[-1])
         if size > 4 and ((offsets < records) != whole).any():
@@ -68,15 +68,24 @@ def buffer_address(
     return locate
 
 
+@functools.cache
+def _last_bytes(size: int) -> list[np.uint32]:
+    """Of each part of an access that is checked by itself."""
+    return [np.uint32(min(at + 4, size) - 1) for at in range(0, size, 4)]
+
+
+def _descriptor(words: list[Array]) -> tuple[Array, Array, Array | None]:
+    """The base, the record count, and any waves in which swizzling or the thread id would change the address.
+
+    Without `idxen` the stride is unused.
+    """
+    low, high, records, flags = words
+    swizzled = high >> 31 | flags & _ADD_THREAD_ID != 0
+    return join(low, high & 0xFFFF).view(np.int64), records, swizzled if swizzled.any() else None
+
+
 def _less(records: Array, amount: Array | np.uint32) -> Array:
     return records - np.minimum(records, amount)
-
-
-def _require_raw(waves: Waves, pointer: Array, flags: Array) -> None:
-    """Without `idxen` the stride is unused. Swizzling and the thread id would change the address."""
-    odd = (pointer >> np.uint64(63) | flags & _ADD_THREAD_ID) != 0
-    if (odd if waves.active is None else odd & waves.active).any():
-        raise Unsupported("a swizzled buffer")
 
 
 def _enabled(waves: Waves, in_range: Array) -> Array | None:

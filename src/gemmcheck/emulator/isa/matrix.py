@@ -5,7 +5,7 @@ consecutive k from (l div size)(depth / g) on. Register r of C and D in lane l i
 row 4g(r div 4) + 4(l div size) + r mod 4. In the 4x4 forms every four lanes are a product of their own.
 """
 
-import operator
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -14,8 +14,9 @@ from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Mfma
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
+from gemmcheck.emulator.memory import item_type
 from gemmcheck.emulator.operands import Operand, Reader, reader
-from gemmcheck.emulator.waves import Array, Waves, stack
+from gemmcheck.emulator.waves import Array, Waves, stack, uniform
 
 _VALUES: dict[str, Callable[[Array], Array]] = {
     "f16": lambda words: floats.from_f16(words.view(np.uint16)),
@@ -34,45 +35,52 @@ def _mfma(statement: Statement) -> Instruction:
     count = form.blocks * form.size**2 // WAVE_SIZE
     destination = d.span(count)
     flushes = statement.architecture.flushes_16_bit_subnormals and form.dtype in _16_BIT
-    read_a, read_b = (_input_reader(operand, form, flushes) for operand in (a, b))
+    read_a, read_b = _input_reader(a, form, "a", flushes), _input_reader(b, form, "b", flushes)
     read_c = _accumulator_reader(c, count)
-    groups = WAVE_SIZE // (form.size * form.blocks)
-    # A's rows in the order of the registers and lane groups that they end up in.
-    rows = np.array(
-        [4 * groups * (r // 4) + 4 * group + r % 4 for r in range(count) for group in range(groups)]
-    )
 
     def execute(waves: Waves) -> None:
-        product = read_a(waves).take(rows, axis=3) @ read_b(waves).swapaxes(3, 4)
+        product = read_a(waves) @ read_b(waves).swapaxes(3, 4)
         if form.blocks > 1:
             product = product.swapaxes(2, 3)
-        result = (product.reshape(*product.shape[:2], count, WAVE_SIZE) + read_c(waves)).view(np.uint32)
+        product, addend = product.reshape(*product.shape[:2], count, WAVE_SIZE), read_c(waves)
+        fits = addend.shape == product.shape or addend.size == 1
+        result = np.add(product, addend, out=product if fits else None).view(np.uint32)
         if flushes:
             result = result * (result & 0x7F800000 != 0)
         if waves.active is not None:  # MFMA ignores EXEC
             result = np.where(waves.active[..., None], result, _accumulators(waves, destination))
-        registers = list(result.transpose(2, 0, 1, 3))
-        waves.registers[destination] = registers
-        waves.accumulators[destination.start] = result, registers
+        waves.registers[destination] = list(result.transpose(2, 0, 1, 3))
+        _accumulators(waves, destination, lambda _: result)  # the next MFMA takes it in one piece
 
     return Instruction(execute)
 
 
-def _input_reader(operand: Operand, form: Mfma, flushes: bool) -> Reader:
+@functools.cache
+def _lane_order(form: Mfma, side: str) -> Array:
+    """The lanes as (block, row or column, group). A's rows go in the order in which D's registers hold them."""
+    lanes = np.arange(WAVE_SIZE).reshape(form.blocks, -1, form.size).swapaxes(1, 2)
+    if side == "a":
+        groups = lanes.shape[2]
+        register, group = np.divmod(np.arange(form.size), groups)
+        lanes = lanes[:, 4 * groups * (register // 4) + 4 * group + register % 4]
+    return np.ascontiguousarray(lanes)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _input_reader(operand: Operand, form: Mfma, side: str, flushes: bool) -> Reader:
     """As (workgroup, wave, block, row or column, k)."""
     per_lane = form.blocks * form.size * form.depth // WAVE_SIZE
     count = per_lane // 2 if form.dtype in _16_BIT else per_lane
-    span = operand.span(count) if operand.constant != 0 else None
-    values = _VALUES[form.dtype]
+    order, values = _lane_order(form, side), _VALUES[form.dtype]
 
-    def read(waves: Waves) -> Array:
-        words = stack(waves.registers[span]) if span else np.zeros((1, 1, WAVE_SIZE, count), np.uint32)
-        if flushes:
-            words = floats.flush_halves(words, form.dtype)
-        by_group = words.view(f"V{4 * count}").reshape(*words.shape[:2], form.blocks, -1, form.size)
-        return values(np.ascontiguousarray(by_group.swapaxes(3, 4)).view(np.uint32))
+    def matrix(registers: list[Array]) -> Array:
+        words = floats.flush_halves(stack(registers), form.dtype) if flushes else stack(registers)
+        return values(words.view(item_type(4 * count))[..., 0].take(order, axis=2).view(np.uint32))
 
-    return read
+    if operand.constant == 0:
+        return lambda waves: matrix([uniform(0)] * count)
+    span = operand.span(count)
+    return lambda waves: waves.derived(matrix, span, matrix)  # neighbouring MFMAs share their inputs
 
 
 def _accumulator_reader(operand: Operand, count: int) -> Reader:
@@ -82,13 +90,13 @@ def _accumulator_reader(operand: Operand, count: int) -> Reader:
     return lambda waves: _accumulators(waves, span).view(np.float32)
 
 
-def _accumulators(waves: Waves, span: slice) -> Array:
-    """As (workgroup, wave, register, lane)."""
-    registers = waves.registers[span]
-    whole, parts = waves.accumulators.get(span.start, (None, []))
-    if whole is not None and len(parts) == len(registers) and all(map(operator.is_, parts, registers)):
-        return whole
+def _side_by_side(registers: list[Array]) -> Array:
     return np.stack(np.broadcast_arrays(*registers), axis=2)
+
+
+def _accumulators(waves: Waves, span: slice, gather: Callable[[list[Array]], Array] = _side_by_side) -> Array:
+    """As (workgroup, wave, register, lane)."""
+    return waves.derived(("accumulators", span.start, span.stop), span, gather)
 
 
 DECODERS: dict[str, Decoder] = {

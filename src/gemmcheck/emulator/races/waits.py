@@ -8,11 +8,14 @@ from collections import deque
 from dataclasses import dataclass
 
 from gemmcheck.emulator.faults import Fault
+from gemmcheck.emulator.instruction import Instruction
 from gemmcheck.emulator.program import Block
 from gemmcheck.emulator.trace import Trace
 
-NEVER = 1 << 30
-_QUEUES_OF_COUNTER = {"vmcnt": "vector", "lgkmcnt": "lds"}
+_NEVER = 1 << 30
+_QUEUES_OF_COUNTERS = {"vmcnt": "vector", "lgkmcnt": "lds"}
+# An operation that would overflow its counter stalls until the oldest has finished. LLVM relies on that.
+_CAPACITIES = {"vector": 63, "lds": 15, "scalar": _NEVER}
 
 
 @dataclass(slots=True)
@@ -22,59 +25,72 @@ class Operation:
     loads: int
     issued: int  # the wave's count of instructions
     first_epoch: int
-    finished: int = NEVER
-    last_epoch: int = NEVER
+    finished: int = _NEVER
+    last_epoch: int = _NEVER
 
 
 def follow(blocks: list[Block], trace: Trace, steps: tuple[int, ...]) -> dict[tuple[int, int], Operation]:
     """The operations of a wave that ran these steps, by step and instruction. Reports early uses."""
-    queues: dict[str, deque[Operation]] = {"vector": deque(), "lds": deque(), "scalar": deque()}
+    wave = _Wave()
     operations = {}
-    epoch = clock = pending = 0
     for step in steps:
         block = blocks[trace.steps[step][0]]
         for number, instruction in block.instructions:
-            clock += 1
-            if (instruction.touches | instruction.loads) & pending:
-                _report_early_use(
-                    trace, queues, number, instruction.touches, instruction.loads, instruction.queue
-                )
+            wave.clock += 1
             if instruction.queue:
-                operation = Operation(number, instruction.queue, instruction.loads, clock, epoch)
-                operations[step, number] = operation
-                queues[instruction.queue].append(operation)
-                pending |= instruction.loads
+                wave.retire(instruction.queue, _CAPACITIES[instruction.queue] - 1)
+            if (instruction.touches | instruction.loads) & wave.pending and (
+                load := wave.awaited_by(instruction)
+            ):
+                message = (
+                    f"{trace.name(number)} uses a register before the wait for {trace.name(load.instruction)}"
+                )
+                trace.report(Fault("race", message, {"rule": "register"}))
+            if instruction.queue:
+                operations[step, number] = wave.issue(number, instruction.queue, instruction.loads)
             elif instruction.waits:
-                _retire(queues, instruction.waits, clock, epoch)
-                pending = 0
-                for queue in queues.values():
-                    for operation in queue:
-                        pending |= operation.loads
-        epoch += block.last.flow == "barrier"
-    # A wave ends only when its operations have, and later barriers wait for that.
-    _retire(queues, {"vmcnt": 0, "lgkmcnt": 0}, clock + 1, epoch)
+                wave.wait(instruction.waits)
+        wave.epoch += block.last.flow == "barrier"
+    wave.wait({"vmcnt": 0, "lgkmcnt": 0})  # a wave ends only when its operations have
     return operations
 
 
-def _retire(queues: dict[str, deque[Operation]], waits: dict[str, int], clock: int, epoch: int) -> None:
-    if waits.get("lgkmcnt") == 0:
-        queues["scalar"].clear()
-    for counter, name in _QUEUES_OF_COUNTER.items():
-        queue = queues[name]
-        while len(queue) > waits.get(counter, NEVER):
+class _Wave:
+    def __init__(self) -> None:
+        self.clock = self.epoch = 0
+        self.pending = 0  # the registers that outstanding loads will fill
+        self._queues: dict[str, deque[Operation]] = {name: deque() for name in _CAPACITIES}
+
+    def issue(self, number: int, queue: str, loads: int) -> Operation:
+        self._queues[queue].append(Operation(number, queue, loads, self.clock, self.epoch))
+        self.pending |= loads
+        return self._queues[queue][-1]
+
+    def wait(self, counters: dict[str, int]) -> None:
+        for counter, name in _QUEUES_OF_COUNTERS.items():
+            self.retire(name, counters.get(counter, _NEVER))
+        if counters.get("lgkmcnt") == 0:
+            self.retire("scalar", 0)
+
+    def retire(self, name: str, youngest: int) -> None:
+        """All but the `youngest` operations of a queue have finished."""
+        queue, filled = self._queues[name], 0
+        while len(queue) > youngest:
             operation = queue.popleft()
-            operation.finished, operation.last_epoch = clock, epoch
+            operation.finished, operation.last_epoch = self.clock, self.epoch
+            filled |= operation.loads
+        if filled:
+            self.pending = 0
+            for each in self._queues.values():
+                for operation in each:
+                    self.pending |= operation.loads
 
-
-def _report_early_use(
-    trace: Trace, queues: dict[str, deque[Operation]], number: int, touches: int, loads: int, own: str | None
-) -> None:
-    for name, queue in queues.items():
-        # A load may refill a register that an earlier load of its own in-order queue is still to fill.
-        used = touches if name == own != "scalar" else touches | loads
-        for operation in queue:
-            if operation.loads & used:
-                use, load = trace.name(number), trace.name(operation.instruction)
-                message = f"{use} uses a register before the wait for {load}"
-                trace.report(Fault("race", message, {"rule": "register"}))
-                return
+    def awaited_by(self, instruction: Instruction) -> Operation | None:
+        """An outstanding load of one of the instruction's registers."""
+        for name, queue in self._queues.items():
+            # A load may refill a register that an earlier load of its own in-order queue is still to fill.
+            used = instruction.touches | (0 if name == instruction.queue != "scalar" else instruction.loads)
+            for operation in queue:
+                if operation.loads & used:
+                    return operation
+        return None
