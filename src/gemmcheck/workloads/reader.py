@@ -80,7 +80,7 @@ class _Reader:
         starts = _record_starts(line)
         if starts:
             self._table.end()
-        elif not self._blocks.describe(line):
+        elif not self._blocks.describe(line) and self._table.may_hold(number):
             starts.append((0, _TABLE))
         # Processes that share a stream leave several records on one line, the earlier ones cut off.
         while starts:
@@ -112,7 +112,9 @@ def _record_starts(line: str) -> list[tuple[int, str]]:
     """Where each record begins and which marker it has, the last record first."""
     starts = []
     for marker in _MARKERS:
-        position = line.find(marker) if marker in line else -1
+        if marker not in line:
+            continue
+        position = line.find(marker)
         while position >= 0:
             for word in _MARKERS[marker]:
                 if line.endswith(word, 0, position):

@@ -1,5 +1,6 @@
 """hipBLASLt's and rocBLAS's logs: bench commands, and one-line YAML items with a call count."""
 
+import functools
 import re
 
 from gemmcheck.errors import BadInput
@@ -13,17 +14,18 @@ _FLAG_NAMES = {"sizem": "m", "sizen": "n", "sizek": "k", "transposea": "transa",
 _FLAG_NAMES |= {"r": "precision", "f": "function"}
 _ROCBLAS_GEMM = re.compile(r"(?:rocblas_)?([hsdcz]?)gemm(?:_strided)?(_batched)?(_ex3?)?(?:_64)?")
 _ROCBLAS_FUNCTION = re.compile(r"""(?:rocblas_function["']?:|\s-f|\s--function) *["']*(\w+)["',\s]+\S""")
+_NAME_WITHIN = 70  # characters from the start of a rocBLAS record
 _COMMAND = re.compile(r"\S+-bench\s*(-|$)")
 _CALL_COUNT = re.compile(r"""call_count["']?: *([^\s,;"'}]*)""")
 
 
 def read_command(tally: Tally, line: int, text: str) -> None:
-    if _COMMAND.match(text) and not _is_other_routine(text):
+    if _COMMAND.match(text) and not _is_other_routine(text[:_NAME_WITHIN]):
         tally.add(line, text, lambda: _command(text))
 
 
 def read_item(tally: Tally, line: int, text: str) -> None:
-    if _is_other_routine(text):
+    if _is_other_routine(text[:_NAME_WITHIN]):
         return
     body, brace, _ = text.partition("}")
     if not brace:
@@ -40,6 +42,7 @@ def pairs(text: str) -> dict[str, str]:
     return {name.lower(): value for name, value in _PAIR.findall(text)}
 
 
+@functools.lru_cache
 def _is_other_routine(text: str) -> bool:
     function = _ROCBLAS_FUNCTION.search(text) if text.startswith("rocblas") else None
     return function is not None and not _ROCBLAS_GEMM.fullmatch(function[1])

@@ -10,7 +10,7 @@ from gemmcheck.problem import OPS, parse_bias, parse_integers
 from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, real_number, shown, whole_number
 
-HEADER_WITHIN = 100  # lines from the top
+_HEADER_WITHIN = 100  # lines from the top
 _SEPARATORS = ",;\t| "
 _SPELLINGS = {
     **dict.fromkeys(("m", "n", "k", "bias", "alpha", "beta", "a_strides", "b_strides"), ""),
@@ -45,9 +45,10 @@ class Table:
         """What follows is a log, whose other output is not a row."""
         self._columns, self._at_top = [], False
 
+    def may_hold(self, line: int) -> bool:
+        return bool(self._columns) or line <= _HEADER_WITHIN
+
     def read(self, line: int, text: str) -> None:
-        if not self._columns and line > HEADER_WITHIN:
-            return
         text = unicodedata.normalize("NFKC", text).rstrip()
         content = text.lstrip(',;\t|"- :=')
         if not content or content.startswith("```"):
@@ -101,7 +102,7 @@ class Table:
         if cells[0].lower() in ("total", "totals", "sum"):
             raise BadInput("the row is a total, not a shape")
         row = {name: cell for name, cell in zip(self._columns, cells, strict=False) if name and cell}
-        calls = self._size("calls", row.pop("calls", "1"))
+        calls = self._size("calls", row.pop("calls")) if "calls" in row else 1
         self._tally.add(line, "\n".join((self._header, *row, *row.values())), lambda: self._gemm(row), calls)
 
     def _gemm(self, row: dict[str, str]) -> Reading:
@@ -153,7 +154,7 @@ def _split(text: str, separator: str) -> list[str]:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
         except csv.Error:
             cells = [text]
-    return [cell.strip().strip("'") for cell in cells]
+    return [cell.strip().strip("'") for cell in cells] if "'" in text else list(map(str.strip, cells))
 
 
 def _operands(row: dict[str, str], sizes: list[int]) -> dict[str, Any]:
