@@ -9,10 +9,6 @@ import pytest
 
 from gemmcheck.harness import distribution
 
-SERVER = "from execnet.script import socketserver as s; import execnet.gateway_base as g; "
-SERVER += "socket = s.bind_and_listen('127.0.0.1:0', g.get_execmodel('thread')); "
-SERVER += "print('port', socket.getsockname()[1], flush=True); s.startserver(socket)"
-
 SUITE = """
 from reported_suite import judge
 
@@ -27,16 +23,16 @@ def test_it(gemm, size):
 def port(project):
     """Of a socket gateway on this machine, which has another kind of GPU."""
     environment = project.environment | {"PRETENDED_GPU": '{"device": "Other"}'}
-    command = [sys.executable, "-c", SERVER]
+    command = [sys.executable, "-um", "execnet.script.socketserver", "127.0.0.1:0"]
     with subprocess.Popen(
         command, cwd=project.path, env=environment, stdout=subprocess.PIPE, text=True
     ) as server:
-        yield next(found[1] for line in server.stdout if (found := re.match(r"port (\d+)", line)))
+        yield next(found[1] for line in server.stdout if (found := re.search(r"Accept loop .*, (\d+)", line)))
         server.kill()
 
 
 def test_two_gateways_share_one_seed_and_one_report(project, port):
-    gateways = ["--tx=popen", f"--tx=socket=127.0.0.1:{port}"]
+    gateways = ["--tx=popen", f"--tx=socket=127.0.0.1:{port}//chdir={project.path}"]
     done = project.write(SUITE).run("--dist=load", *gateways, "--gemm-tier=nightly", "--gemm-budget=10")
     assert done.returncode == 0, done.stdout + done.stderr
     results = project.results

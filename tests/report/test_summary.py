@@ -35,6 +35,14 @@ def test_timings_name_the_slower_case_and_what_changed(slower):
     assert re.search(r"\| triton \| slower \|.* \+[23]\.\d% \(.*the machine code changed", summary)
 
 
+def test_costs_are_never_called_time(slower):
+    run = slower.results
+    run["baseline"]["kind"] = "cost"
+    section = markdown.render(Overview(run)).partition("## Costs")[2]
+    assert "Now, instructions" in section
+    assert "µs" not in section
+
+
 @pytest.mark.parametrize(
     "text", [AWKWARD, "`", "a\\|b", "# a", "1. a", "a\n\n<hr>\n```\n- b", "_a_ &amp; ![b](c)"]
 )

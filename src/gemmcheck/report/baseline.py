@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 _VERDICTS = ("slower", "worse", "vanished", "inconclusive", "faster", "better", "new", "same")
+_TIMING_CAVEAT = (
+    "The change is measured side by side, which cancels drift. The times come from separate runs, "
+    "so their ratio can differ from it."
+)
+_COST_CAVEAT = (
+    "These are instructions that the emulator executed, summed over the candidates. They are not time."
+)
 _CHART_WIDTH, _CHART_HEIGHT = 100, 20
 _WIDEST_CHANGE = 0.1  # the ends of an interval's axis
 _LEAST_RANGE = 0.1  # of a history's axis, so that noise does not look like a trend
@@ -37,6 +44,7 @@ class Comparison:
         self.timed = baseline["kind"] == "timing"
         self.title = "Timings" if self.timed else "Costs"
         self.unit = "µs" if self.timed else "instructions"
+        self.caveat = _TIMING_CAVEAT if self.timed else _COST_CAVEAT
         cases = sorted(baseline["cases"], key=_urgency)
         self.rows = [self._row(case) for case in cases]
         self.counts = Counter(row.verdict for row in self.rows)
@@ -104,7 +112,7 @@ def _remarks(case: dict[str, Any]) -> list[str]:
     changes = {
         "winner": f"a new winner; it was {case['old_winner']}",
         "code": "the machine code changed",
-        "neither": "same winner, same code" if case["verdict"] != "same" else None,
+        "neither": "the machine code is the same" if case["verdict"] != "same" else None,
     }
     method = "timed against a reference kernel" if case["method"] == "reference" else None
     return list(filter(None, [case["winner"], changes.get(case["changed"]), method, case["note"]]))

@@ -73,6 +73,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
             table.append([_span(row.problem), _prose(row.backend), *figures, _prose("; ".join(row.remarks))])
         yield "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in table)
         yield _more(rows)
+        yield comparison.caveat
 
 
 def _list(items: Sequence[str]) -> str:

@@ -26,6 +26,7 @@ _USUAL_ADVICE = "Repeat it, and compare torch and Triton with those of the last 
 _STALE_ADVICE = "Upstream may have fixed it. Narrow or remove its entry in fixtures/known_issues.toml."
 _SYMPTOMS = ("symptom", "rule", "access", "operand")
 _MOST_SHARED_KEYS = 4
+_MOST_EXAMPLES = 50
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Entry:
     extent: str = ""  # how far it reaches, and what the failing candidates share
     place: str = ""  # of the example that the message, picture and command belong to
     picture: list[str] | None = None
+    others: list[str] = field(default_factory=list)  # further examples
     fails: bool = True
 
 
@@ -46,6 +48,10 @@ class Sighting:
     test: str
     result: dict[str, Any] = field(default_factory=dict)
     candidate: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def place(self) -> str:
+        return " on ".join(filter(None, [self.candidate.get("name"), self.result.get("problem", self.test)]))
 
 
 def count(number: int, noun: str) -> str:
@@ -92,10 +98,9 @@ def group_entry(run: dict[str, Any], group: list[Sighting]) -> Entry:
         advice=_ADVICE.get(kind, _USUAL_ADVICE),
         command=(first.candidate or first.result).get("command") or _rerun(run, first.test),
         extent=_extent(group),
-        place=" on ".join(
-            filter(None, [first.candidate.get("name"), first.result.get("problem", first.test)])
-        ),
+        place=first.place,
         picture=first.finding["picture"],
+        others=[f"{each.place}\n  {each.finding['message']}" for each in group[1:_MOST_EXAMPLES]],
     )
 
 

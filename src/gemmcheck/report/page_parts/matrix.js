@@ -61,16 +61,18 @@ class Matrix {
     this.choose(0, first?.column ?? 0);
   }
 
-  // Columns with trouble come first. A candidate that one problem lists twice gets two columns.
+  // A column is named from the tile onward, so that mm and bmm share those of their configs.
+  // Columns with trouble come first. A name that one problem has twice gets two columns.
   arrange() {
     const columns = new Map();
     const placed = [];
     for (const row of this.rows) {
       const seen = new Map();
       for (const cell of row.cells) {
-        seen.set(cell.name, (seen.get(cell.name) ?? 0) + 1);
-        const key = `${cell.name} ${seen.get(cell.name)}`;
-        if (!columns.has(key)) columns.set(key, { name: this.texts[cell.name], state: 1 });
+        const name = this.texts[cell.name].replace(/^.*?(?=\d+x\d+)/, "");
+        seen.set(name, (seen.get(name) ?? 0) + 1);
+        const key = `${name} ${seen.get(name)}`;
+        if (!columns.has(key)) columns.set(key, { name, state: 1 });
         columns.get(key).state = Math.max(columns.get(key).state, cell.state);
         placed.push([cell, columns.get(key)]);
       }
@@ -118,9 +120,7 @@ class Matrix {
     pen.font = `10px ${colour("mono")}`;
     pen.rotate(-Math.PI / 2);
     for (const { name, index } of this.columns.filter((each) => x(each.index) >= margin && x(each.index) < width)) {
-      // The tile tells candidates apart best, so the label starts there.
-      const label = shortened(name.slice(Math.max(name.search(/\d+x\d+/), 0)), 16);
-      write(index === this.chosen[1] ? ink : quiet, label, 5 - HEADER, x(index) + 11);
+      write(index === this.chosen[1] ? ink : quiet, shortened(name, 16), 5 - HEADER, x(index) + 11);
     }
   }
 
