@@ -1,4 +1,4 @@
-"""A cold check against the bare Triton compile time of the same kernels on the same workers, start-up aside."""
+"""A cold check against the bare compile time of the same kernels on the same workers, start-up aside."""
 
 import os
 import statistics

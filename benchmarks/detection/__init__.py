@@ -1,4 +1,4 @@
-"""The detection score: plants faults in a temporary copy of torch or Triton, and says which tier catches each."""
+"""Plants faults in a temporary copy of torch or Triton, and says which tier catches each."""
 
 import argparse
 import json
@@ -33,9 +33,8 @@ def main() -> None:
     smoke, premerge = (sum(row[0] == tier for row in planted) for tier in ("smoke", "premerge"))
     print(f"\n{len(planted)} faults: smoke catches {smoke}, premerge {smoke + premerge}, ", end="")
     print(f"and the winner-only test {sum(row[2] == 'caught' for row in planted)}")
-    print(
-        f"{len(rows) - len(planted)} harmless edits: {sum(row[0] and row[1] != 'nothing' for row in rows)} alarms"
-    )
+    alarms = sum(row[0] and row[1] != "nothing" for row in rows)
+    print(f"{len(rows) - len(planted)} harmless edits: {alarms} alarms")
 
 
 def _try(fault: Fault, tiers: list[str]) -> tuple[str, str, str]:

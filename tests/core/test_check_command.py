@@ -45,7 +45,7 @@ def test_bad_input_gets_one_line_that_names_it(words, named, capsys):
 
 
 def test_the_command_and_the_plugin_load_without_torch():
-    code = "import sys, gemmcheck.cli, gemmcheck.commands.check, gemmcheck.harness.fixture; sys.exit('torch' in sys.modules)"
+    code = "import sys, gemmcheck.commands.check, gemmcheck.harness.fixture; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -140,7 +140,12 @@ def test_a_failing_property_shrinks_to_the_simplest_case(tmp_path):
 
 
 def test_other_projects_load_the_options_and_nothing_else(tmp_path):
-    test = "import sys\ndef test(): assert {m for m in sys.modules if 'gemmcheck' in m or 'torch' in m} == {'gemmcheck', 'gemmcheck.plugin'}"
+    test = """
+import sys
+def test():
+    loaded = {name for name in sys.modules if name.startswith(("gemmcheck", "torch"))}
+    assert loaded == {"gemmcheck", "gemmcheck.plugin"}
+"""
     (tmp_path / "test_other.py").write_text(test)
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False

@@ -1,4 +1,4 @@
-"""The package, installed into a new environment outside the checkout. That borrows this one's dependencies."""
+"""The package, installed into a new environment outside the checkout. Its dependencies are borrowed."""
 
 import json
 import os

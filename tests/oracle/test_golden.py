@@ -15,7 +15,7 @@ from gemmcheck.tensors import TORCH_DTYPES, call, view
 
 
 def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_path):
-    code = "import sys; sys.modules.update(torch=None, numpy=None); from gemmcheck.cli import main; sys.exit(main())"
+    code = "import sys; sys.modules.update(torch=None, numpy=None); import gemmcheck.__main__"
     subprocess.run([sys.executable, "-c", code, "golden", "-o", tmp_path], check=True, capture_output=True)
     stored, regenerated = (
         {path.name: path.read_text() for path in each.iterdir()} for each in (golden.FOLDER, tmp_path)

@@ -44,7 +44,7 @@ class Design:
     def tile_edges(self) -> list[Any]:
         turns = zip(itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES), _EDGES + _ALIGNED)
         smoke = [self._problem(*turn, batch=1) for turn in turns]
-        smoke += [self._problem(op, "tf32", sizes) for op, sizes in zip(self.ops, _TF32_EDGES, strict=True)]
+        smoke += [self._tf32_problem(op) for op in self.ops]
         premerge = [
             self._problem(*each) for each in itertools.product(self.ops, PLAIN_DTYPES, _EDGES + _ALIGNED)
         ]
@@ -99,14 +99,10 @@ class Design:
 
     def each_op_and_dtype(self, *trials: Trial, backend: Backend = Triton()) -> list[Any]:
         """The problems that have golden values. Whatever the trials, they share their kernels."""
-        problems = []
-        for (op, tf32_sizes), dtype in itertools.product(zip(self.ops, _TF32_EDGES, strict=True), DTYPES):
-            scalars: dict[str, Any] = (
-                {"alpha": 2, "beta": 0.5} if op == self.ops[1] and dtype != "tf32" else {}
-            )
-            problems.append(
-                self._problem(op, dtype, tf32_sizes if dtype == "tf32" else (17, 15, 31), **scalars)
-            )
+        plain, biased = self.ops
+        problems = [self._problem(plain, dtype, (17, 15, 31)) for dtype in PLAIN_DTYPES]
+        problems += [self._problem(biased, dtype, (17, 15, 31), alpha=2, beta=0.5) for dtype in PLAIN_DTYPES]
+        problems += [self._tf32_problem(op) for op in self.ops]
         return _parameters(problems, [], backend, trials)
 
     def ops_and_dtypes(self) -> list[Any]:
@@ -115,6 +111,9 @@ class Design:
     @property
     def _batched(self) -> bool:
         return self.ops[0] == "bmm"
+
+    def _tf32_problem(self, op: str) -> Problem:
+        return self._problem(op, "tf32", _TF32_EDGES[self.ops.index(op)], batch=1)
 
     def _problem(self, op: str, dtype: str, sizes: Sizes, batch: int = 2, **scalars: Any) -> Problem:
         return Problem(op, dtype, *sizes, batch=batch if self._batched else None, **scalars)

@@ -13,8 +13,6 @@ from gemmcheck.problem import Problem
 
 TILE_SIZES = (16, 32, 64, 128, 256)
 _SCALARS = (1, 2, 0.5, -1, 0, 3, -1.5, 0.1)
-# Inductor asks for TF32 from these sizes on.
-_TF32_FLOOR = {"m": 16, "n": 512, "k": 512}
 
 
 def edges(largest_tile: int) -> list[int]:
@@ -29,7 +27,7 @@ def problems(draw: st.DrawFn, op: str, dtype: str, largest_tile: int = 256) -> P
     """Any sizes, layouts, bias and scalars. Sizes for tf32 are large enough for Inductor to use it."""
     sizes: dict[str, Any] = {name: draw(st.sampled_from(edges(largest_tile))) for name in "mnk"}
     if dtype == "tf32":
-        sizes = {name: size + _TF32_FLOOR[name] for name, size in sizes.items()}
+        sizes = {"m": max(sizes["m"], 16), "n": sizes["n"] + 512, "k": sizes["k"] + 512}
     if op.endswith("bmm"):
         sizes["batch"] = draw(st.sampled_from((1, 2) if dtype == "tf32" else (1, 2, 3, 5)))
     layouts = {operand: draw(st.sampled_from(layout_names(op))) for operand in "ab"}

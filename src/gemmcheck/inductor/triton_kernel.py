@@ -36,15 +36,17 @@ def build(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> B
 
 def emulated_launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> Launch:
     """The launch that Triton's launcher would make with these run-time arguments. Pointers are addresses."""
-    types = [kind for kind in compiled.src.signature.values() if kind != "constexpr"]
-    codes = ["Q" if kind.startswith("*") else _STRUCT_CODES[kind] for kind in types]
+    # A size of 1 is passed to the launcher but compiled in. Block sizes come last and are not passed.
+    typed = zip(compiled.src.signature.values(), values, strict=False)
+    passed = [(kind, value) for kind, value in typed if kind != "constexpr"]
+    codes = ["Q" if kind.startswith("*") else _STRUCT_CODES[kind] for kind, _ in passed]
     return Launch(
         assembly=compiled.asm["amdgcn"],
         name=compiled.metadata.name,
         grid=(grid[0], grid[1], grid[2]),
         block=(compiled.metadata.num_warps * compiled.metadata.warp_size, 1, 1),
         # Triton appends two scratch pointers, null when unused.
-        arguments=pack_arguments([*codes, "Q", "Q"], [*values, 0, 0]),
+        arguments=pack_arguments([*codes, "Q", "Q"], [*(value for _, value in passed), 0, 0]),
         lds_bytes=compiled.metadata.shared,
     )
 

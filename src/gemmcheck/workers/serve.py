@@ -28,7 +28,7 @@ def retire() -> None:
 
 
 def set_up(prepare: Callable[[], object]) -> None:
-    """The first job. Importing torch makes a million lasting objects, which the collector need never visit."""
+    """The first job. Importing torch makes a million lasting objects, which the collector can skip."""
     gc.disable()
     prepare()
     gc.freeze()

@@ -57,7 +57,7 @@ def _mfma(statement: Statement) -> Instruction:
 
 @functools.cache
 def _lane_order(form: Mfma, side: str) -> Array:
-    """The lanes as (block, row or column, group). A's rows go in the order in which D's registers hold them."""
+    """The lanes as (block, row or column, group). A's rows go in the order that D's registers have."""
     lanes = np.arange(WAVE_SIZE).reshape(form.blocks, -1, form.size).swapaxes(1, 2)
     if side == "a":
         groups = lanes.shape[2]
