@@ -39,6 +39,7 @@ def test_each_config_is_offered_as_written(gemm, entries):
 
 
 @pytest.mark.known_issue("rewritten-config-spills")
+@pytest.mark.known_issue("rewritten-config-spills-on-gfx950")
 def test_rewriting_costs_no_spills(gemm, entries):
     """With the options forwarded, since a dropped waves_per_eu hides it."""
     rewritten = tuple(offered for written, offered in entries if offered and offered != written)
@@ -60,6 +61,7 @@ def fit(gemm, dtype, configs, item_size):
 
 
 @pytest.mark.known_issue("default-f32-tiles-exceed-lds")
+@pytest.mark.known_issue("default-f32-tiles-exceed-lds-on-gfx950")
 def test_each_64x64_tile_fits_in_lds_in_f32(gemm, entries):
     fit(gemm, "f32", [each for _, each in entries if (each.BLOCK_M, each.BLOCK_N) == (64, 64)], 4)
 

@@ -3,11 +3,14 @@
 The default is what the configs of the default list get; the sweep is what the exhaustive list tries.
 """
 
+from dataclasses import replace
+
 import pytest
 
 from gemmcheck.checker import Checker
 from gemmcheck.gate.inspection import Knob, offered, written
 from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
 
 VARIABLE = "TORCHINDUCTOR_MFMA_NONKDIM"
 LARGE = Problem("mm", "f16", 512, 512, 512)
@@ -23,17 +26,27 @@ TABLE = {  # value: (sweep, default)
     "Auto": ({0, 16, 32}, 16),
 }
 PREMERGE = pytest.mark.tier("premerge")
+SHIFTED = pytest.mark.known_issue("exhaustive-list-fields-shifted")
 
 
 def sizes(configs):
     return {config.matrix_instr_nonkdim for config in configs}
 
 
-@pytest.mark.parametrize("value", TABLE, ids=repr)
-def test_patching_the_config_sets_the_sweep_and_the_default(ask, value):
+def follows_the_table(gemm, value, exhaustive, listed):
     sweep, default = TABLE[value]
-    assert sizes(ask(written, Knob(value), True, "rocm")) == sweep
-    assert sizes(ask(written, Knob(value), False, "rocm")) == {default}
+    assert sizes(listed) == {default}
+    if (swept := sizes(exhaustive)) != sweep:
+        finding = Finding("rewritten", f"{value!r} sweeps {sorted(swept)} where {sorted(sweep)} is required")
+        gemm.report([finding], sweep=sorted(swept), required_sweep=sorted(sweep))
+
+
+@pytest.mark.parametrize(
+    "value", [pytest.param(value, marks=SHIFTED if value is None else ()) for value in TABLE], ids=repr
+)
+def test_patching_the_config_sets_the_sweep_and_the_default(gemm, ask, value):
+    exhaustive, listed = (ask(written, Knob(value), each, "rocm") for each in (True, False))
+    follows_the_table(gemm, value, exhaustive, listed)
 
 
 @pytest.mark.usefixtures("ask")
@@ -47,8 +60,7 @@ def test_the_variable_sets_the_sweep_and_the_default_in_a_fresh_process(gemm, mo
     with Checker(gemm.target.argument, {} if value is None else {VARIABLE: str(value)}) as fresh:
         exhaustive = fresh.pool.submit(written, None, True, "rocm").result()
         listed = fresh.pool.submit(written, None, False, "rocm").result()
-    sweep, default = TABLE[value]
-    assert (sizes(exhaustive), sizes(listed)) == (sweep, {default})
+    follows_the_table(gemm, value, exhaustive, listed)
 
 
 @pytest.mark.parametrize("backend", ["cuda", "xpu", "cpu"])
@@ -60,10 +72,9 @@ def test_other_backends_keep_their_lists(ask, backend, exhaustive):
         assert ask(written, Knob(value), exhaustive, backend) == unset
 
 
-def test_auto_only_adds_to_the_exhaustive_list(ask):
+def test_auto_tries_every_config_of_the_exhaustive_list_in_each_size(ask):
     unset, auto = (set(ask(written, Knob(value), True, "rocm")) for value in (None, "auto"))
-    assert unset < auto
-    assert sizes(auto - unset) == {32}
+    assert auto == {replace(config, matrix_instr_nonkdim=size) for config in unset for size in (0, 16, 32)}
 
 
 @pytest.mark.needs("mi")

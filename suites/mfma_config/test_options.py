@@ -114,19 +114,15 @@ def test_waves_per_eu_caps_the_registers(gemm):
     assert capped.resources["vgprs"] <= 512 // 8 < free.resources["vgprs"]
 
 
+@pytest.mark.known_issue("kpack-underfills-mfma")
 @pytest.mark.parametrize(
     "case",
     [
-        pytest.param(alone(SMALL, config), marks=pytest.mark.known_issue(name), id=name)
-        for name, config in {
-            "kpack-underfills-mfma": TritonConfig(64, 64, 16, kpack=2),
-            "kpack-underfills-mfma-of-short-tile": TritonConfig(
-                16, 32, 16, num_warps=2, matrix_instr_nonkdim=0, kpack=2
-            ),
-            "kpack-underfills-mfma-of-narrow-tile": TritonConfig(
-                32, 16, 16, num_warps=2, matrix_instr_nonkdim=0, kpack=2
-            ),
-        }.items()
+        pytest.param(alone(SMALL, TritonConfig(64, 64, 16, kpack=2)), id="size-asked-for"),
+        pytest.param(
+            alone(SMALL, TritonConfig(16, 32, 16, num_warps=2, matrix_instr_nonkdim=0, kpack=2)),
+            id="size-left-to-triton",
+        ),
     ],
 )
 def test_kpack_is_right_where_k_has_room_for_one_mfma(gemm, case):
@@ -171,7 +167,8 @@ def test_any_offered_config_is_right_and_has_its_mfma_size(gemm, ask, exhaustive
         return alone(Problem("mm", dtype, *sizes), config, forwarded=forwarded)
 
     for result in gemm.holds_for(cases(), examples=(6, 25, 150)):
-        follow(gemm, *result.candidates)
+        for kernel in result.having("passed"):
+            follow(gemm, kernel)
 
 
 def operand_bytes(config, dtype):

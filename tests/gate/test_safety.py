@@ -45,6 +45,7 @@ def test_a_safe_config_needs_timing_and_its_costs_are_reported(gate, listing, tm
 
 def test_a_config_that_turns_wrong_once_its_options_arrive_fails(gate, listing, has_known):
     has_known("amd-options-dropped")
+    has_known("kpack-underfills-mfma")
     status, report = gate(listing(UNDERFILLED), "--safety-only")
     assert (status, report["verdict"], report["errors"]) == (1, "fail", {"wrong-result"})
     wrong = report["configs"][0]["findings"][0]

@@ -30,7 +30,9 @@ def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) ->
     crashes = {config: crash for config, crash in alone.items() if crash}
     if crashes:
         rest = tuple(config for config in listing.configs if config not in crashes)
-        offering = _attempt(problem, ConfigList(rest, listing.extends), None)
+        # Their tiles still count as differing, as they do in the other list's survey.
+        wider = against and ConfigList((*against.configs, *crashes), against.extends)
+        offering = _attempt(problem, ConfigList(rest, listing.extends), wider)
         offering.crashes = crashes
     return offering
 

@@ -1,9 +1,10 @@
 """Inductor's config lists as they are written, and what it makes of each entry."""
 
 import copy
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.triton_config import KEYS, TritonConfig
 
 Edit = Callable[[list[TritonConfig]], list[TritonConfig]]  # from Inductor's own list to another
+_Process = Callable[[list[Any]], list[Any]]  # from a list's entries to the Triton configs on offer
 
 
 def written(*, exhaustive: bool = False, backend: str | None = None) -> list[TritonConfig]:
@@ -34,11 +36,11 @@ def offered(problem: Problem, *, exhaustive: bool) -> list[TritonConfig]:
     """What is left of the list for this problem. Nothing is rendered, so a long list is quick too."""
     found: list[TritonConfig] = []
 
-    def collect(original: Any, heuristic: Any, *args: Any, configs: list[Any], **named: Any) -> list[Any]:
-        found.extend(map(_of_offer, original(heuristic, *args, configs=_copies(configs), **named)))
+    def collect(_heuristic: Any, configs: list[Any], process: _Process) -> list[Any]:
+        found.extend(map(_of_offer, process(configs)))
         return []
 
-    with preprocessing(collect):
+    with _with_configs(collect):
         choices(problem, search_settings(exhaustive=exhaustive))
     return found
 
@@ -65,12 +67,9 @@ def surveyed(edit: Edit, against: Edit | None) -> Iterator[Survey]:
     """
     survey = Survey()
 
-    def replace(original: Any, heuristic: Any, *args: Any, configs: list[Any], **named: Any) -> list[Any]:
+    def replace(heuristic: Any, configs: list[Any], process: _Process) -> list[Any]:
         own = [_of_entry(entry) for entry in configs]
         entry_of = dict(zip(own, configs, strict=True))
-
-        def process(entries: list[Any]) -> list[Any]:
-            return list(original(heuristic, *args, configs=_copies(entries), **named))
 
         def entries(wanted: list[TritonConfig]) -> list[Any]:
             return configs if wanted == own else [entry_of.get(each) or _entry(each) for each in wanted]
@@ -85,18 +84,31 @@ def surveyed(edit: Edit, against: Edit | None) -> Iterator[Survey]:
         survey.count += len(offers)
         if against is not None:
             ours, theirs = Counter(listed), Counter(against(own))
-            tiles = {_tile(final) for each in (ours - theirs) + (theirs - ours) if (final := outcome(each))}
+            tiles = set()
+            for each in (ours - theirs) + (theirs - ours):
+                with suppress(Exception):  # the other list's fault, which its own survey reports
+                    tiles |= {_tile(_of_offer(offer)) for offer in process(entries([each]))}
             offers = [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
         dropped = [config for config, final in outcomes.items() if final is None and config not in own]
         return offers + [heuristic.triton_config(**_keys(config)) for config in dropped]
 
-    with preprocessing(replace):
+    with _with_configs(replace):
         yield survey
 
 
-def _copies(entries: list[Any]) -> list[Any]:
-    """Inductor rewrites entries in place."""
-    return [copy.copy(entry) for entry in entries]
+def _with_configs(replace: Callable[[Any, list[Any], _Process], list[Any]]) -> AbstractContextManager[None]:
+    """Hands `replace` the heuristic, its list, and Inductor's preprocessing for the problem at hand."""
+
+    def intercept(original: Any, *args: Any, **named: Any) -> list[Any]:
+        call = inspect.signature(original).bind(*args, **named)
+
+        def process(entries: list[Any]) -> list[Any]:
+            call.arguments["configs"] = [copy.copy(entry) for entry in entries]  # it rewrites them in place
+            return list(original(*call.args, **call.kwargs))
+
+        return replace(args[0], call.arguments["configs"], process)
+
+    return preprocessing(intercept)
 
 
 def _keys(config: TritonConfig) -> dict[str, int]:

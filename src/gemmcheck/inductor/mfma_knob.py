@@ -91,6 +91,6 @@ def _swept(entries: list[Any], setting: Setting) -> list[Any]:
     return [entry for entry in entries if _size(entry) is None] + [
         dataclasses.replace(entry, matrix_instr_nonkdim=size)
         for entry in entries
-        if _size(entry) == _DEFAULT_SIZE
+        if _size(entry) == 0  # one of each set of entries that differ only in their size
         for size in (_AUTO_SWEEP if setting == "auto" else (setting,))
     ]
