@@ -6,6 +6,7 @@ A kernel is slowed by giving it more K on the same operands, or by scaling its s
 
 import argparse
 import gzip
+import itertools
 import json
 import statistics
 from collections import Counter
@@ -26,23 +27,29 @@ def load(name, folder=SAMPLES):
 
 
 def comparisons(processes, method, percent="0", scale=1, *, again=True):
-    """By problem, an estimate for each process. The one before is its baseline; those after measure again."""
-    cases = len(processes) * len(processes[0])  # as if they were all one run
+    """By problem, an estimate that starts at each process. Those after it measure again.
 
-    def estimate(problem, number, baseline):
-        new, old = processes[number % len(processes)][problem], processes[baseline][problem]
-        if method == "replay":
-            return intervals.paired([time * scale for time in new[percent]], new["old"], cases=cases)
-        times, reference = new[percent]
-        return intervals.referenced(([time * scale for time in times], reference), old["0"], cases=cases)
+    For the reference method a measurement takes five processes, and the five before are its baseline.
+    """
+    count = len(processes)
+    width = 1 if method == "replay" else intervals.SESSIONS
 
-    def verdict(problem, number):
-        series = (estimate(problem, later, number - 1) for later in range(number, number + 3))
+    def taken(problem, start):
+        return [processes[number % count][problem] for number in range(start, start + width)]
+
+    def estimate(new, old):
+        if method == "replay":  # as if all the comparisons were one run
+            times = [time * scale for time in new[0][percent]]
+            return intervals.paired(times, new[0]["old"], cases=count * len(processes[0]))
+        sessions = [([time * scale for time in each[percent][0]], each[percent][1]) for each in new]
+        return intervals.referenced(sessions, [each["0"] for each in old])
+
+    def verdict(problem, start):
+        baseline = taken(problem, start - width)
+        series = (estimate(taken(problem, later), baseline) for later in itertools.count(start, width))
         return intervals.settled(next(series), series.__next__) if again else next(series)
 
-    return {
-        problem: [verdict(problem, number) for number in range(len(processes))] for problem in processes[0]
-    }
+    return {problem: [verdict(problem, start) for start in range(count)] for problem in processes[0]}
 
 
 def tally(found):

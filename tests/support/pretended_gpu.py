@@ -27,7 +27,7 @@ DEFAULTS = {
     "kernels": {"small": ["aaa", 120], "large": ["bbb", 100]},
     "aten": 80,
     "wrong": [],  # the code that fails the oracle
-    "hiccups": 0,  # how many of the first replays make the new kernel look 3% slower
+    "hiccup": "",  # code that looks 3% slower, except in a fresh process
     "noise": 0.002,
 }
 
@@ -96,15 +96,7 @@ class PretendedGpu:
     def _measure(self, _problem, candidates, plan):
         codes, times = map(list, zip(*map(_unpacked, candidates), strict=True))
         assert not {*codes} & {*self.settings["wrong"]}, "a wrong kernel was timed"
-        stored = not any(isinstance(each, Pretended) for each in candidates)
-        if (
-            self.settings["hiccups"]
-            and len(codes) == 2
-            and codes[0] != codes[1]
-            and not plan.seconds
-            and stored
-        ):
-            self.settings["hiccups"] -= 1
+        if plan.seconds == 0 and not plan.fresh and len(codes) == 2 and self.settings["hiccup"] == codes[0]:
             times[0] *= 1.03
         clock, rounds = self._random.uniform(0.9, 1.1), max(plan.rounds, round(plan.seconds * 100))
         return [

@@ -99,9 +99,9 @@ def winner(document):
         (lambda document: document["target"].update(emulated=True), "costs only"),
         (lambda document: document["timings"][0].update(problem="mm\n"), "timings[0].problem"),
         (lambda document: winner(document).update(microseconds=[]), "samples are missing"),
-        (lambda document: winner(document).update(microseconds=[0] * 60), "not times"),
-        (lambda document: winner(document).update(microseconds=[float("nan")] * 60), "cannot be nan"),
-        (lambda document: winner(document).update(microseconds=["1"] * 60), "microseconds[0]"),
+        (lambda document: winner(document).update(microseconds=[[0] * 60] * 5), "not times"),
+        (lambda document: winner(document).update(microseconds=[[float("nan")]]), "cannot be nan"),
+        (lambda document: winner(document).update(microseconds=[["1"]]), "microseconds[0][0]"),
         (lambda document: winner(document)["microseconds"].pop(), "numbers of rounds"),
         (lambda document: winner(document)["binary"].update(content="AAAA"), "binary.content"),
         (lambda document: winner(document)["binary"].update(operands=["c"]), "operand"),
@@ -125,7 +125,8 @@ def test_a_foreign_or_cut_file_gets_one_line_too(compare, tmp_path, content):
 
 def test_saved_samples_alone_show_a_slowdown_through_the_reference(compare, edited, saved):
     def slow_down(document):
-        winner(document)["microseconds"] = [1.1 * time for time in winner(document)["microseconds"]]
+        for session in winner(document)["microseconds"]:
+            session[:] = [1.1 * time for time in session]
 
     status, document, _ = compare(saved, edited(saved, slow_down), "--no-replay")
     case = document["cases"][1]

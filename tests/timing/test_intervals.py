@@ -55,8 +55,25 @@ def test_more_cases_widen_each_interval():
     assert paired(new, old, cases=1000).high > paired(new, old).high
 
 
+def sessions(*times):
+    return [(noisy(time, seed), noisy(200, seed + 10)) for seed, time in enumerate(times)]
+
+
+@pytest.mark.parametrize(
+    ("times", "verdict"),
+    [
+        ((106, 106, 106, 106, 90), "slower"),
+        ((100, 100, 100, 100, 117), "same"),
+        ((100, 100, 110, 110, 110), "inconclusive"),
+        ((200, 200, 200, 200), "inconclusive"),
+    ],
+)
+def test_four_of_five_sessions_must_agree(times, verdict):
+    assert referenced(sessions(*times), sessions(100, 100, 100, 100, 100)).verdict == verdict
+
+
 def test_a_reference_cancels_the_clock_and_earns_a_wider_interval():
-    estimate = referenced((noisy(110, 1), noisy(220, 2)), (noisy(100, 3), noisy(200, 4)))
+    estimate = referenced([(noisy(110, 1), noisy(220, 2))] * 5, sessions(100, 100, 100, 100, 100))
     assert estimate.verdict == "same"
     assert estimate.high > paired(noisy(100, 1), noisy(100, 3)).high + 0.01
 

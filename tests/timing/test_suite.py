@@ -46,7 +46,7 @@ def test_a_slower_winner_and_a_slower_aten_fail_the_run(against):
 
 
 def test_a_slowdown_that_does_not_repeat_fails_nothing(against):
-    status, results = against(kernels={"large": ["ccc", 100]}, hiccups=1)
+    status, results = against(kernels={"large": ["ccc", 100]}, hiccup="ccc")
     assert (status, cases(results, "verdict", "changed")["triton"]) == (0, ("same", "code"))
 
 

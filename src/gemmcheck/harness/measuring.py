@@ -22,6 +22,7 @@ from gemmcheck.timing import costs as cost_rules
 from gemmcheck.timing import documents, timer, verdicts
 from gemmcheck.timing.baseline import Baseline, TimingCase
 from gemmcheck.timing.comparison import Judgement
+from gemmcheck.timing.intervals import SESSIONS
 from gemmcheck.timing.stopwatch import Stopwatch
 
 _MEASURED = pytest.StashKey[dict[str, Any]]()
@@ -83,15 +84,19 @@ class Timings(_Measuring):
             pytest.skip(bench.obstacle)
         old = next((each for each in self._old.timings if each.key == (str(problem), backend.name)), None)
         winner, reference = stopwatch.winner(passed, old), stopwatch.reference(problem, old)
-        take = functools.partial(stopwatch.samples, winner, *filter(None, [reference]))
-        times, *beside = take(seconds=bench.seconds)
-        # Verdicts rest on the first rounds alone, so that a longer loop's lower clocks do not enter them.
+        first = stopwatch.samples(winner, *filter(None, [reference]), seconds=bench.seconds)
+        # A session ends with the plan's rounds, however long pytest-benchmark's options make the first.
+        times, sessions = first[0], [[each[: stopwatch.plan.rounds] for each in first]]
+        retime = None
+        if reference and self._item.config.stash[BASELINES].requested:
+            sessions += stopwatch.sessions(winner, reference, SESSIONS - 1)
+            retime = functools.partial(stopwatch.sessions, winner, reference, SESSIONS)
         case = TimingCase(
             problem=problem,
             backend=backend.name,
             suite=suite_of(self._item),
-            winner=winner.timed(times[: stopwatch.plan.rounds]),
-            reference=reference.timed(beside[0][: stopwatch.plan.rounds]) if reference else None,
+            winner=winner.timed([session[0] for session in sessions]),
+            reference=reference.timed([session[1] for session in sessions]) if reference else None,
             offered=sorted({checked.code for _, checked in passed if checked.code}),
         )
         facts = {
@@ -102,7 +107,7 @@ class Timings(_Measuring):
         }
         bench.record(problem, times, facts)
         judgement = verdicts.judge(
-            old, case, cases=len(self._old.timings), stopwatch=stopwatch, retime=lambda: take(fresh=True)
+            old, case, cases=len(self._old.timings), stopwatch=stopwatch, retime=retime
         )
         self._conclude(result, Baseline(stopwatch.target, timings=[case]), judgement)
 

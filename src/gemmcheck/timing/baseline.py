@@ -57,12 +57,20 @@ class Case(ABC):
 class Timed:
     name: str
     code: str | None  # a hash, where the machine code can be seen
-    microseconds: list[float]  # in each round
+    microseconds: list[list[float]]  # by session and round
     binary: Binary | None
 
     def __post_init__(self) -> None:
-        if not self.microseconds or not all(1e-3 < time < 1e12 for time in self.microseconds):
+        if not self.microseconds or not all(map(_are_times, self.microseconds)):
             raise ValueError("the samples are missing, or not times")
+
+    @property
+    def rounds(self) -> list[int]:
+        return [len(session) for session in self.microseconds]
+
+
+def _are_times(microseconds: list[float]) -> bool:
+    return bool(microseconds) and all(1e-3 < time < 1e12 for time in microseconds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +80,7 @@ class TimingCase(Case):
     offered: list[str]  # the code of every candidate that passed
 
     def __post_init__(self) -> None:
-        if self.reference and len(self.reference.microseconds) != len(self.winner.microseconds):
+        if self.reference and self.reference.rounds != self.winner.rounds:
             raise ValueError("the winner and the reference have different numbers of rounds")
         for each in (self.winner, self.reference):
             if each and each.binary and not {*each.binary.operands} <= {*self.problem.operands, "out"}:
@@ -80,7 +88,7 @@ class TimingCase(Case):
 
     @property
     def figure(self) -> float:
-        return statistics.median(self.winner.microseconds)
+        return statistics.median(map(statistics.median, self.winner.microseconds))
 
 
 @dataclass(frozen=True)

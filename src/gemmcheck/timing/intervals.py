@@ -14,8 +14,10 @@ from typing import Literal
 
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 Samples = Sequence[float]
+Session = Sequence[Samples]  # a kernel's samples, and the reference's in the same rounds
 
-RUN_RISK = 0.01  # that chance puts any interval of a run off the truth; the cases share it
+RUN_RISK = 0.01  # that chance puts any paired interval of a run off the truth; the cases share it
+SESSIONS = 5
 _MOST_MEASUREMENTS = 3
 
 
@@ -46,13 +48,17 @@ class Estimate:
 
 def paired(new: Samples, old: Samples, *, cases: int = 1) -> Estimate:
     """For two kernels that were timed in the same rounds. `cases` is how many verdicts the run gives."""
-    return _estimate(*_median(new, old, RUN_RISK / cases), REPLAY)
+    return _estimate(*_median(_log_ratios(new, old), _outside(len(new), RUN_RISK / cases)), REPLAY)
 
 
-def referenced(new: tuple[Samples, Samples], old: tuple[Samples, Samples], *, cases: int = 1) -> Estimate:
-    """For two kernels that were timed apart. Each side is its samples and those of one reference kernel."""
-    new_median, new_below, new_above = _median(*new, RUN_RISK / cases)
-    old_median, old_below, old_above = _median(*old, RUN_RISK / cases)
+def referenced(new: Sequence[Session], old: Sequence[Session]) -> Estimate:
+    """For two kernels that were timed apart, each in `SESSIONS` sessions beside one reference kernel.
+
+    Unlike kernels answer differently to a power cap, so now and then a whole session is far off.
+    Each side's interval therefore spans its sessions, but for the lowest and the highest.
+    """
+    new_median, new_below, new_above = _across(new)
+    old_median, old_below, old_above = _across(old)
     below, above = math.hypot(new_below, old_above), math.hypot(new_above, old_below)
     return _estimate(new_median - old_median, below, above, REFERENCE)
 
@@ -69,13 +75,23 @@ def settled(first: Estimate, again: Callable[[], Estimate]) -> Estimate:
     return seen[-1]
 
 
-def _median(times: Samples, others: Samples, risk: float) -> tuple[float, float, float]:
-    """The median log ratio, and how far its interval reaches below and above."""
-    logs = sorted(math.log(time / other) for time, other in zip(times, others, strict=True))
-    median, outside = statistics.median(logs), _outside(len(logs), risk)
+def _log_ratios(times: Samples, others: Samples) -> list[float]:
+    return [math.log(time / other) for time, other in zip(times, others, strict=True)]
+
+
+def _across(sessions: Sequence[Session]) -> tuple[float, float, float]:
+    """Only the last third of a session counts, since the clocks are still falling before it."""
+    rounds = [_log_ratios(*session) for session in sessions]
+    medians = [statistics.median(each[2 * len(each) // 3 :]) for each in rounds]
+    return _median(medians, 1 if len(sessions) >= SESSIONS else -1)
+
+
+def _median(values: Samples, outside: int) -> tuple[float, float, float]:
+    """The median, and how far below and above it the values reach without the `outside` furthest."""
+    ordered, median = sorted(values), statistics.median(values)
     if outside < 0:
         return median, math.inf, math.inf
-    return median, median - logs[outside], logs[-1 - outside] - median
+    return median, median - ordered[outside], ordered[-1 - outside] - median
 
 
 @functools.cache

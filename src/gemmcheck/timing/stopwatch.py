@@ -30,7 +30,7 @@ class Entrant:
     candidate: Candidate
     code: str | None
 
-    def timed(self, microseconds: list[float]) -> Timed:
+    def timed(self, microseconds: list[list[float]]) -> Timed:
         binary = self.candidate.binary if isinstance(self.candidate, StoredCandidate) else None
         return Timed(self.candidate.name, self.code, microseconds, binary)
 
@@ -73,6 +73,11 @@ class Stopwatch:
         candidates = [entrant.candidate for entrant in entrants]
         plan = replace(self.plan, fresh=fresh, seconds=seconds)
         return timer.measure(self._checker, candidates[0].problem, candidates, plan)
+
+    def sessions(self, winner: Entrant, reference: Entrant, count: int) -> list[list[list[float]]]:
+        """A winner that cannot be stored is judged by these alone, so each gets a process of its own."""
+        fresh = not isinstance(winner.candidate, StoredCandidate)
+        return [self.samples(winner, reference, fresh=fresh) for _ in range(count)]
 
     def _storable(self, candidate: Candidate, checked: CandidateResult) -> Entrant:
         """The binary is what gets timed, so that old and new kernels are launched in the same way."""

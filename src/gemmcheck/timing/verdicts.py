@@ -1,16 +1,16 @@
 """Judges a timed case against its baseline: by replaying both kernels, or else through the reference."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from gemmcheck.results import Finding
 from gemmcheck.timing import intervals
 from gemmcheck.timing.baseline import Timed, TimingCase
 from gemmcheck.timing.comparison import Judgement
-from gemmcheck.timing.intervals import Estimate
+from gemmcheck.timing.intervals import Estimate, Session
 from gemmcheck.timing.stopwatch import Stopwatch
 
-Retime = Callable[[], list[list[float]]]  # the new winner and its reference, in another process
+Retime = Callable[[], Iterable[Session]]  # the new winner beside its reference
 
 
 def judge(
@@ -36,15 +36,15 @@ def judge(
     judgement.changed = _change(old.winner, new.winner)
     estimate = _replayed(old, new, cases, stopwatch) if stopwatch else None
     if estimate is None:
-        estimate = _referenced(old, new, cases, stopwatch, retime)
+        estimate = _referenced(old, new, stopwatch, retime)
         if stopwatch and old.winner.binary:
             judgement.note = "a stored kernel no longer runs"
         elif retime is None:
-            judgement.note = "from the saved samples, without a second measurement"
+            judgement.note = "from the saved sessions alone"
     if estimate is None or math.isinf(estimate.high):
         judgement.verdict = "inconclusive"
         judgement.note = (
-            "too few rounds" if estimate else "no kernel could be replayed, and no reference is shared"
+            "too few samples" if estimate else "no kernel could be replayed, and no reference is shared"
         )
         return judgement
     judgement.verdict, judgement.method = estimate.verdict, estimate.method
@@ -77,11 +77,11 @@ def _replayed(old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch
 
 
 def _referenced(
-    old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch | None, retime: Retime | None
+    old: TimingCase, new: TimingCase, stopwatch: Stopwatch | None, retime: Retime | None
 ) -> Estimate | None:
     if not (old.reference and new.reference):
         return None
-    before = old.winner.microseconds, old.reference.microseconds
+    before = list(zip(old.winner.microseconds, old.reference.microseconds, strict=True))
     bridge = 1.0  # the new reference's time over the old one's
     if old.reference.code != new.reference.code:
         if stopwatch is None:
@@ -91,8 +91,9 @@ def _referenced(
             return None
         bridge = intervals.paired(*stopwatch.samples(ours, theirs)).ratio
 
-    def estimate(times: list[float], reference: list[float]) -> Estimate:
-        return intervals.referenced((times, [each / bridge for each in reference]), before, cases=cases)
+    def estimate(sessions: Iterable[Session]) -> Estimate:
+        bridged = [(times, [each / bridge for each in reference]) for times, reference in sessions]
+        return intervals.referenced(bridged, before)
 
-    first = estimate(new.winner.microseconds, new.reference.microseconds)
-    return intervals.settled(first, lambda: estimate(*retime())) if retime else first
+    first = estimate(zip(new.winner.microseconds, new.reference.microseconds, strict=True))
+    return intervals.settled(first, lambda: estimate(retime())) if retime else first
