@@ -14,6 +14,7 @@ from gemmcheck.problem import Problem
 MM_FORMS = ("f16-rr", "f16-rc", "bf16-rr", "bf16-rc", "bf16-cr", "bf16-cc")
 SERVED = {"mm": MM_FORMS, "addmm": MM_FORMS, "bmm": ("bf16-rc",)}
 WIDEST_VECTOR = 8
+_SMALL_SHARE = 64  # elements of the three tiles for each thread
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, in
     def cost(instance: Instance) -> tuple[float, int, str]:
         tile = instance.tile
         per_thread = (tile.m * tile.n + (tile.m + tile.n) * tile.k) / instance.threads
-        return per_thread, math.prod(instance.vectors), instance.name
+        # Narrow vectors fit more sizes, but in a large tile they take minutes longer to compile.
+        width = math.prod(instance.vectors)
+        return per_thread, width if per_thread <= _SMALL_SHARE else -width, instance.name
 
     turns: Counter[object] = Counter()
     ranks = {}
