@@ -22,6 +22,11 @@ def test_no_change_passes_without_a_build(gate, listing):
     assert (status, report["verdict"], report["configs"], report["findings"]) == (0, "pass", [], [])
 
 
+def test_finding_no_kernel_on_either_side_is_no_pass(gate, listing):
+    status, report = gate(listing(), "--safety-only", on=["mm-f16-64x64x1"])
+    assert (status, report["verdict"], len(report["unchecked"])) == (3, "needs-timing", 1)
+
+
 def test_a_safe_config_needs_timing_and_its_costs_are_reported(gate, listing, tmp_path):
     proposal = listing("32x32x32,GROUP_M=1")
     status, report = gate(proposal, "--markdown", tmp_path / "report.md")

@@ -7,7 +7,7 @@ from pathlib import Path
 from gemmcheck.checker import Checker
 from gemmcheck.errors import BadInput
 from gemmcheck.files import write_atomically
-from gemmcheck.gate import config_list, render, sides
+from gemmcheck.gate import config_list, outputs, render, sides
 from gemmcheck.gate.bench import Bench
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
@@ -52,11 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
     if arguments.smallest_list and (arguments.safety_only or not arguments.shapes):
         raise BadInput("--smallest-list comes from timings, so it needs --shapes and rules out --safety-only")
-    taken = {path.resolve() for path in (arguments.new, arguments.base, arguments.shapes) if path}
-    for option, path in (("--smallest-list", arguments.smallest_list), ("--markdown", arguments.markdown)):
-        if path and (path.is_dir() or path.resolve() in taken):
-            raise BadInput(f"{option} {path} is a folder, or a file that another argument names")
-        taken |= {path.resolve()} if path else set()
+    files = {"--smallest-list": arguments.smallest_list, "--markdown": arguments.markdown}
+    outputs.prepare(files, (arguments.new, arguments.base, arguments.shapes))
 
 
 def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gemmcheck.checker import Checker
-from gemmcheck.errors import BadInput, Exit
-from gemmcheck.gate import config_list, snapshot
+from gemmcheck.errors import Exit
+from gemmcheck.gate import config_list, outputs, snapshot
 from gemmcheck.gate.probes import probes, read_workload
 from gemmcheck.gate.sides import Side
 from gemmcheck.target import TARGET_NAMES
@@ -23,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     output = arguments.output
-    if output.is_dir():
-        raise BadInput(f"--output {output} is a folder")
+    outputs.prepare({"--output": output}, [arguments.shapes])
     calls, notes = read_workload(arguments.shapes)
     with Checker(arguments.target) as checker:
         target = checker.target

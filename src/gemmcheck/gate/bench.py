@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from gemmcheck import verify
 from gemmcheck.checker import Checker, Request
+from gemmcheck.errors import CannotCheck
 from gemmcheck.gate.recipes import Given, Recipe
 from gemmcheck.results import CandidateResult
 from gemmcheck.workers.process import WorkerLost
@@ -21,6 +22,8 @@ class Bench:
 
     def __init__(self, checker: Checker) -> None:
         self.checker, self.target, self.known = checker, checker.target, checker.known
+        # The checker sees one kernel at a time, so it cannot tell how many are to come.
+        self._progress, checker.on_progress = checker.on_progress, lambda checked, offered: None
         self._results: dict[tuple[str, bool, bool], CandidateResult] = {}
         self._locks: dict[tuple[str, bool, bool], threading.Lock] = {}
 
@@ -31,6 +34,17 @@ class Bench:
             return list(threads.map(function, items))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+    def expect(self, count: int) -> None:
+        """Announces work for `check_all`."""
+        self._progress(0, count)
+
+    def check_all(self, recipes: Iterable[Recipe], *, forwarded: bool = False) -> None:
+        def check(recipe: Recipe) -> None:
+            self.checked(recipe, forwarded=forwarded)
+            self._progress(1, 0)
+
+        self.map(check, recipes)
 
     def built(self, recipe: Recipe, *, forwarded: bool = False) -> CandidateResult:
         """Only its code, resources and build time mean anything."""
@@ -67,7 +81,10 @@ class Bench:
             if _same_code(plain, built):
                 return replace(plain, options=built.options)
         request = Request(recipe.problem, Given((recipe.candidate(forwarded=forwarded),)))
-        return self.checker.check(request).candidates[0]
+        result = self.checker.check(request)
+        if not result.candidates:
+            raise CannotCheck(f"{recipe.name} on {recipe.problem}: {result.own_findings[0].message}")
+        return result.candidates[0]
 
 
 def _same_code(one: CandidateResult, other: CandidateResult) -> bool:

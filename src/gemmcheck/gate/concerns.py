@@ -46,9 +46,9 @@ def _overflow(change: Change) -> None:
         )
 
 
-def rewriting(written: TritonConfig, offered: TritonConfig | None) -> str:
+def _rewriting(written: TritonConfig, offered: TritonConfig | None) -> str:
     if offered is None:
-        return "Inductor drops it, so it is never offered"
+        return "Inductor drops it from the list"
     before, after = written.to_dict(), offered.to_dict()
     changes = (f"{key}={value} into {after[key]}" for key, value in before.items() if value != after[key])
     return f"Inductor turns {' and '.join(changes)}"
@@ -59,7 +59,7 @@ def _rewritten(change: Change, difference: Difference) -> None:
         offered = dict(offering.entries).get(change.config, change.config)
         is_news = (change.config, offered) not in difference.base[problem].entries
         if offered != change.config and is_news and not clamps(problem, change.config):
-            change.remarks.add("warning", Finding("rewritten", rewriting(change.config, offered)), problem)
+            change.remarks.add("warning", Finding("rewritten", _rewriting(change.config, offered)), problem)
 
 
 def _duplicate(change: Change, difference: Difference, bench: Bench) -> None:

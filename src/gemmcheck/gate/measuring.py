@@ -25,7 +25,9 @@ def time_workload(bench: Bench, new: Side, base: Side, calls: Mapping[Problem, i
     """Only kernels that pass their check are timed, and only problems for which both sides have one."""
     sides = [(side, problem) for problem in calls for side in (base, new)]
     offerings = bench.map(lambda pair: pair[0].offering(pair[1]), sides)
-    bench.map(bench.checked, [recipe for offering in offerings for recipe in offering.recipes])
+    recipes = {recipe.fingerprint: recipe for offering in offerings for recipe in offering.recipes}
+    bench.expect(len(recipes))
+    bench.check_all(recipes.values())
     fields = [_field(bench, new, base, problem) for problem in calls]
     fields = [each for each in fields if each.base and each.new]
     choosing = [measure(bench.checker, each.problem, each.arms) for each in fields]

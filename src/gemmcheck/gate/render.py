@@ -64,7 +64,7 @@ def _verdict(document: dict[str, Any]) -> str:
         kinds = dict.fromkeys(each["kind"] for each in document["findings"] if each["severity"] == "error")
         reason = ", ".join(kinds)
     elif document["unchecked"]:
-        reason = f"{len(document['unchecked'])} kernels could not be checked, so it is not known to be safe"
+        reason = "not everything could be checked, so it is not known to be safe"
     elif document["verdict"] == "needs-timing":
         reason = "safe, but untimed; run it on a GPU with --shapes"
     else:
@@ -125,7 +125,7 @@ def _span(values: list[float]) -> str:
 def _finding(finding: dict[str, Any]) -> _Item:
     problems = finding["problems"]
     where = [config_label(finding["config"])] if finding["config"] else []
-    if problems and finding["kind"] != "rewritten":
+    if problems:
         where.append(f"on {problems[0]}" + (f" and {len(problems) - 1} more" if problems[1:] else ""))
     where += ["with options forwarded"] * finding["forwarded"]
     kind = finding["kind"] + (f" (known issue {finding['known']})" if finding["known"] else "")

@@ -20,6 +20,7 @@ class Safety:
         """Fills in each change. What belongs to no single config goes into `remarks`."""
         for problem in self._difference.problems:
             self._judge_lowering(problem, remarks)
+        self._bench.expect(sum(len(each.kernels or each.stand_ins) for each in self._difference.changes))
         for _, group in itertools.groupby(self._difference.problems, lambda each: (each.op, each.m)):
             jobs = [
                 (change, recipe)
@@ -28,7 +29,7 @@ class Safety:
                 for recipe in change.kernels or change.stand_ins
                 if recipe.problem == problem and not _has_failed(change, problem.dtype)
             ]
-            self._bench.map(lambda job: self._bench.checked(job[1], forwarded=True), jobs)
+            self._bench.check_all([recipe for _, recipe in jobs], forwarded=True)
             for change, recipe in jobs:
                 self._judge_kernel(change, recipe)
             for change in self._difference.changes:

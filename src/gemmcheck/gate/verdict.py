@@ -41,11 +41,8 @@ class Judgement:
     compile_time: CompileTime | None = None
     benefit: Benefit | None = None
     shortlist: Shortlist | None = None
+    unchecked: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def unchecked(self) -> list[str]:
-        return [reason for change in self.difference.changes for reason in change.unchecked]
 
     @property
     def verdict(self) -> Literal["pass", "fail", "needs-timing"]:
@@ -62,10 +59,16 @@ class Judgement:
 
 
 def judge(bench: Bench, new: Side, base: Side, calls: Mapping[Problem, int], *, timed: bool) -> Judgement:
-    problems = list(dict.fromkeys([*probes(new.configs, bench.target), *calls]))
-    difference = Difference(bench, new, base, problems)
+    probed = probes(new.configs, bench.target)
+    difference = Difference(bench, new, base, list(dict.fromkeys([*probed, *calls])))
     judgement = Judgement(bench.target, new.name, base.name, difference)
     Safety(bench, difference).judge(judgement.remarks)
+    judgement.unchecked += [reason for change in difference.changes for reason in change.unchecked]
+    judgement.unchecked += [
+        f"{problem}: {difference.new[problem].crash or 'neither side offers a Triton kernel'}"
+        for problem in probed
+        if not difference.new[problem].count and not difference.base[problem].count
+    ]
     raise_concerns(bench, difference, judgement.remarks)
     judgement.compile_time = _compile_time(bench, difference)
     if timed and calls and not bench.target.emulated and judgement.verdict != "fail":
