@@ -66,11 +66,11 @@ def test_a_changed_torch_is_shown(compare, edited):
 
 
 @pytest.mark.parametrize(
-    "change", [{"name": "sm_80"}, {"device": "Other"}, {"compute_units": 66}, {"memory_bytes": 141 << 30}]
+    "change", [{"name": "sm_80"}, {"device": "An\nother"}, {"compute_units": 66}, {"memory_bytes": 141 << 30}]
 )
 def test_different_devices_are_refused(compare, edited, saved, change):
     status, _, err = compare(saved, edited(saved, lambda document: document["target"].update(change)))
-    assert status == 2
+    assert (status, err.count("\n")) == (2, 1)
     assert "different devices" in err
 
 

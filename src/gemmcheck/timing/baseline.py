@@ -182,6 +182,7 @@ def refusal(name: str, one: Target, other_name: str, other: Target) -> str | Non
 
 
 def _device(target: Target) -> str:
+    name = " ".join(str(target).split())  # a file's text must not break the message's one line
     if target.emulated:
-        return str(target)
-    return f"{target} with {target.compute_units} compute units and {target.memory_bytes >> 30} GiB"
+        return name
+    return f"{name} with {target.compute_units} compute units and {target.memory_bytes >> 30} GiB"
