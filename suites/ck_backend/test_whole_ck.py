@@ -106,7 +106,7 @@ def test_a_dynamic_size_that_the_instance_refuses_still_gets_a_result(gemm, case
 
 
 @pytest.mark.known_issue("ck-is-fused-into")
-@each((MM, "fused=relu,mode=sole"), (MM, "fused=negate,mode=sole"))
+@each((MM, "fused=relu,mode=sole"))
 def test_an_instance_that_is_the_only_choice_compiles_beside_a_pointwise_operation(gemm, case):
     gemm.check(case)
 

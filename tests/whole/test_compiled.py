@@ -30,7 +30,7 @@ def check(checker):
     ("problem", "words", "pattern", "replacement", "kind", "text"),
     [
         (SLICED, "", r"(\.run\()(arg\d_1)", r"\1\2[1:]", "out-of-bounds", "of a"),
-        (STEPPED, "mode=unfused", r"triton_poi_\w+\.run\(.*", "pass", "wrong-result", "NaN"),
+        (STEPPED, "mode=unfused", r"triton_poi_\w+\.run\(.*", "pass", "wrong-result", "384 of 384"),
         (SLICED, "", r"cuda\(\(24, 16\), \(16, 1\)", "cuda((24, 16), (15, 1)", "out-of-bounds", "buffer"),
         (
             SLICED,

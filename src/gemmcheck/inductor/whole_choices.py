@@ -53,7 +53,8 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
         "offset_in_buffer": any(node.get_layout().offset != 0 for node in caller.input_nodes),
         "buffer_used_twice": len(buffers) < len(caller.input_nodes),
     }
-    return Choice(f"{instance.name}-{splits}", op, (caller.info_kwargs["op"].name(),), ck=ck, facts=facts)
+    alias = tuple(re.findall(r"using Operation_\w+", ck.recipe.source))  # it spells out every parameter
+    return Choice(f"{instance.name}-{splits}", op, alias or (ck.recipe.source,), ck=ck, facts=facts)
 
 
 def _template(op: str, caller: Any) -> Choice:
