@@ -112,7 +112,8 @@ def test_a_config_that_is_never_offered_is_built_as_written(gate, listing):
 
 @pytest.mark.parametrize("entry", ["64x64x16", "64x64x16,num_stages=3"])
 def test_an_entry_that_repeats_a_kernel_passes_with_a_warning(gate, listing, entry):
-    status, report = gate(listing(entry))
+    base = listing("64x64x16", extends=False, name="base.toml")
+    status, report = gate(listing("64x64x16", entry, extends=False), "--base", base)
     assert (status, report["verdict"]) == (0, "pass")
     assert "duplicate" in report["warnings"]
 

@@ -50,7 +50,7 @@ def changed(tmp_path_factory):
     lists = next(
         path for path in inductor.rglob("triton.py") if "class ROCmConfigHeuristic" in path.read_text()
     )
-    rewrite(lists, lists.read_text().replace("ROCmGemmConfig(64, 32, 32,", "ROCmGemmConfig(32, 64, 16,"))
+    rewrite(lists, lists.read_text().replace("ROCmGemmConfig(64, 32, 32,", "ROCmGemmConfig(32, 64, 32,"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GEMMCHECK_WORKERS", "1")
         with Checker("gfx942", {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}) as checker:
@@ -68,9 +68,9 @@ def test_only_the_kernels_that_changed_are_judged(gate, changed, main, base):
     configs = tiles(report["configs"])
     assert {tile: each["change"] for tile, each in configs.items()} == {
         "64x64x16": "changed",
-        "32x64x16": "added",
+        "32x64x32": "added",
     }
-    assert not configs["32x64x16"]["findings"]
+    assert not configs["32x64x32"]["findings"]
     assert list(tiles(report["removed"])) == ["64x32x32"]
 
 
