@@ -1,5 +1,7 @@
 """bmm and baddbmm are right in all that torch.compile generates around a Triton template."""
 
+import functools
+
 import pytest
 
 from gemmcheck.backends.whole import Compiled
@@ -7,16 +9,12 @@ from gemmcheck.cases.layouts import arranged, layout_names
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
 from gemmcheck.whole import cases
-from gemmcheck.whole.cases import through_triton
 
 BMM = Problem.parse("bmm-bf16-3x21x24x40")
 BADDBMM = Problem.parse("baddbmm-f16-3x21x24x40-bias3x1x24-alpha2-beta0.5")
 CUBE = Problem.parse("bmm-f16-2x24x24x24")
 premerge = pytest.mark.tier("premerge")
-
-
-def each(*pairs):
-    return pytest.mark.parametrize("case", [through_triton(*pair) for pair in pairs], ids=cases.name)
+each = functools.partial(cases.each, cases.through_triton)
 
 
 @each((arranged(BMM, "batch-inside", "broadcast-batch"), "fused=relu"))

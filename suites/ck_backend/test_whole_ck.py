@@ -3,13 +3,14 @@
 Four instances serve every case, and the other CK tests build them too.
 """
 
+import functools
+
 import pytest
 
 from gemmcheck.cases.ck import in_form
 from gemmcheck.cases.layouts import arranged
 from gemmcheck.problem import Problem
 from gemmcheck.whole import cases
-from gemmcheck.whole.cases import through_ck
 
 pytestmark = pytest.mark.needs("ck")
 
@@ -20,10 +21,7 @@ BMM = in_form("bmm", "bf16-rc", 21, 24, 40)
 CUBES = [in_form(op, form, 24, 24, 24) for op, form in (("mm", "f16-rr"), ("bmm", "bf16-rc"))]
 ROW_MAJOR = ("contiguous", "shifted", "padded", "sliced", "stepped", "broadcast-rows", "overlapping")
 premerge = pytest.mark.tier("premerge")
-
-
-def each(*pairs):
-    return pytest.mark.parametrize("case", [through_ck(*pair) for pair in pairs], ids=cases.name)
+each = functools.partial(cases.each, cases.through_ck)
 
 
 @each((arranged(MM, a="stepped"), "fused=relu"), (ADDMM, "dynamic=m48"))

@@ -1,5 +1,7 @@
 """mm and addmm are right in all that torch.compile generates around a Triton template."""
 
+import functools
+
 import pytest
 
 from gemmcheck.backends.whole import Compiled
@@ -7,16 +9,12 @@ from gemmcheck.cases.layouts import BIAS_SHAPES, MATRIX_LAYOUTS, arranged
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
 from gemmcheck.whole import cases
-from gemmcheck.whole.cases import through_triton
 
 MM = Problem.parse("mm-f16-37x24x56")
 ADDMM = Problem.parse("addmm-bf16-37x24x56-bias24-alpha2-beta0.5")
 CUBE = Problem.parse("mm-f16-24x24x24")
 premerge = pytest.mark.tier("premerge")
-
-
-def each(*pairs):
-    return pytest.mark.parametrize("case", [through_triton(*pair) for pair in pairs], ids=cases.name)
+each = functools.partial(cases.each, cases.through_triton)
 
 
 @each(

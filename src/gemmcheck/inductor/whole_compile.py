@@ -60,7 +60,7 @@ class Program:
             with (
                 lowering.autotuning(first, settings),
                 # Sizes, strides and offsets that happen to be equal now need not stay so.
-                shape_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+                shape_config.patch(use_duck_shape=False),
                 self._intercepted(wanted),
                 suppress(_Stop),
             ):
@@ -165,7 +165,7 @@ def define(problem: Problem, function: Function, device: str) -> tuple[Any, list
 
 
 def _ahead_of_time(function: Callable[..., Any], examples: Sequence[torch.Tensor]) -> Any:
-    class Module(torch.nn.Module):
+    class Module(torch.nn.Module):  # type: ignore[misc]
         def forward(self, *arguments: torch.Tensor) -> Any:
             return function(*arguments)
 

@@ -39,7 +39,7 @@ def compiling() -> Iterator[None]:
         yield
 
 
-class _RealTensorsOnCpu(TorchFunctionMode):
+class _RealTensorsOnCpu(TorchFunctionMode):  # type: ignore[misc]
     """Constant folding computes with real one-element tensors, and keeps only their values."""
 
     def __torch_function__(self, function: Any, _types: Any, args: Any = (), named: Any = None) -> Any:

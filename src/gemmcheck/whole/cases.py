@@ -4,6 +4,8 @@ import dataclasses
 import zlib
 from collections.abc import Callable, Collection, Iterator
 
+import pytest
+
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.triton import Triton
 from gemmcheck.backends.whole import Whole
@@ -36,9 +38,10 @@ def through_ck(problem: Problem, words: str = "") -> Request:
     return Request(problem, Whole(Ck(first=1), Function.parse(words)))
 
 
-def name(request: Request) -> str:
-    assert isinstance(request.backend, Whole)
-    return "-".join(filter(None, [str(request.problem), str(request.backend.function)]))
+def each(through: Callable[[Problem, str], Request], *cases: Case) -> pytest.MarkDecorator:
+    """Parametrizes a test's `case`."""
+    names = [f"{problem}-{words}".removesuffix("-") for problem, words in cases]
+    return pytest.mark.parametrize("case", [through(*case) for case in cases], ids=names)
 
 
 def views(problem: Problem, operands: str, layouts: Collection[str]) -> Iterator[Case]:

@@ -96,14 +96,14 @@ class Function:
         """The problem with its dynamic sizes as they are at compile time, and layouts of the same kind."""
         if not self.dynamic:
             return problem
-        sizes, fields = dict(self.dynamic), dict[str, Any]()
+        sizes, fields = dict(self.dynamic), dict[str, Any](self.dynamic)
         for operand, layout in problem.operands.items():
             names = size_names(problem, operand)
             shape = tuple(sizes.get(name, size) for name, size in zip(names, layout.shape, strict=True))
             fields[f"{operand}_strides"] = _resized(layout, shape)
             if operand == "bias":
                 fields["bias"] = shape
-        return dataclasses.replace(problem, **sizes, **fields)
+        return dataclasses.replace(problem, **fields)
 
 
 def size_names(problem: Problem, operand: str) -> list[str]:
