@@ -13,7 +13,7 @@ PROBLEMS = [
     for dtype in ("f16", "bf16")
     for shape in ("133x259x77", "256x256x256", "288x160x192")
 ]
-_WARM_UP = Problem.parse("mm-f16-128x128x128")
+_WARM_UP, _TINY = Problem.parse("mm-f16-128x128x128"), Problem.parse("mm-f16-16x16x16")
 
 
 def compile_each_candidate(problem: Problem) -> tuple[int, float]:
@@ -61,11 +61,14 @@ def main() -> None:
             results = [job.result() for job in [checker.start(Request(each)) for each in PROBLEMS]]
             seconds = time.perf_counter() - start
             checked = sum(len(result.having("passed")) for result in results)
-            print(f"{checker.target}, {checker.pool.size} workers: {checked} passed in {seconds:.1f} s")
+            print(
+                f"{checker.target}, {checker.pool.size} workers: {checked} passed in {seconds:.1f} s",
+                flush=True,
+            )
             # The first problem pays for Dynamo's start-up; the others are a sample of those above.
             runs = [
                 checker.pool.submit(compile_each_candidate, each).result()
-                for each in (_WARM_UP, *PROBLEMS[::11])
+                for each in (_TINY, *PROBLEMS[::11])
             ]
             count, plain_seconds = (sum(column) for column in zip(*runs[1:], strict=True))
     print(f"one torch.compile per candidate: {count} candidates in {plain_seconds:.1f} s")

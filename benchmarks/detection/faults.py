@@ -129,7 +129,7 @@ FAULTS = [
     Fault("options", "TF32 for any f32", _HEURISTICS, _TF32, "True or ("),
     Fault("options", "TF32 never used", _HEURISTICS, _TF32, "False and (", first="tf32"),
     Fault("options", "every config filtered out", _HEURISTICS, "if matrix_instr_nonkdim != 0 and (", "if matrix_instr_nonkdim != 0 or ("),
-    Fault("options", "num_warps does not reach Triton", _INDUCTOR + "runtime/triton_heuristics.py", '"num_warps": compile_meta["num_warps"],\n            "num_stages"', '"num_stages"'),
+    Fault("options", "num_warps does not reach Triton", _INDUCTOR + "runtime/triton_heuristics.py", '"num_warps": compile_meta["num_warps"],\n            "num_stages"', '"num_stages"', "mm", "warps"),
     Fault("options", "one config has three warps", _HEURISTICS, "(256, 64, 64, self.default_num_stages, 8,", "(256, 64, 64, self.default_num_stages, 3,", first="past_a_tile"),
     _in_assembly("waits", "first barrier lost", r"s_barrier", "", 1),
     _in_assembly("waits", "LDS waits before barriers lost", r"s_waitcnt lgkmcnt\(0\)(\s+s_barrier)", r"\1"),

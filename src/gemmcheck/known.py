@@ -108,8 +108,7 @@ class KnownIssues:
         facts = {"backend": result.backend, **problem_facts(result.problem)}
         self.label(result.own_findings, facts)
         for candidate in result.candidates:
-            reached = {f"compiled_{name}": value for name, value in candidate.options.items()}
-            self.label(candidate.findings, {**facts, **candidate.config, **reached, **candidate.facts})
+            self.label(candidate.findings, {**facts, **candidate.config, **candidate.facts})
 
 
 def problem_facts(problem: Problem) -> dict[str, Any]:
@@ -117,6 +116,8 @@ def problem_facts(problem: Problem) -> dict[str, Any]:
         name: getattr(problem, name) for name in ("op", "dtype", "batch", "m", "n", "k", "alpha", "beta")
     }
     facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
+    facts["largest_extent"] = max(layout.extent for layout in (*problem.operands.values(), problem.out))
+    facts["m_times_n_mod_2_32"] = problem.m * problem.n % 2**32
     for name in "ab":
         layout = problem.operands[name]
         *batch, row, column = layout.strides

@@ -13,7 +13,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.results import CandidateResult, Finding
 from gemmcheck.target import Target
 from gemmcheck.targets import current
-from gemmcheck.triton_config import AMD_OPTIONS
+from gemmcheck.triton_config import AMD_OPTIONS, KEYS
 from gemmcheck.workers import serve
 
 
@@ -75,6 +75,7 @@ def _repeats(new: Finding, earlier: list[Finding]) -> bool:
 def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
     result.code, result.tf32, result.build_seconds = kernel.code, kernel.tf32, round(kernel.build_seconds, 3)
     result.options = {name: kernel.options[name] for name in AMD_OPTIONS if name in kernel.options}
+    result.facts |= {f"compiled_{name}": kernel.options[name] for name in KEYS if name in kernel.options}
     if kernel.assembly is None:
         return
     text = read_kernel(kernel.assembly, kernel_names(kernel.assembly)[0])

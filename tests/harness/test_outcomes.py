@@ -35,7 +35,7 @@ def test_unchecked(gemm):
 def test_all_rejected(gemm):
     gemm.check(Request(Problem.parse("mm-f32-16x128x512"), Triton((TritonConfig(16, 128, 256),))))
 
-@pytest.mark.known_issue("template-reads-ignored-bias")
+@pytest.mark.known_issue("batched-template-reads-ignored-bias")
 def test_stale(gemm):
     gemm.check(Request(PLAIN, Triton(ONE)))
 
@@ -109,11 +109,11 @@ def test_the_summary_and_the_results_count_what_ran(smoke):
     assert "target gfx942, emulated; torch " in smoke.stdout
     assert "3 distinct kernels executed" in smoke.stdout
     assert "1 rejected, 1 unchecked" in smoke.stdout
-    assert "known issue template-reads-ignored-bias no longer reproduces" in smoke.stdout
+    assert "known issue batched-template-reads-ignored-bias no longer reproduces" in smoke.stdout
     assert (smoke.results["emulated"], smoke.results["kernels_by_backend"]) == (True, {"triton": 3, "ck": 0})
     assert {finding["known"] for finding in smoke.results["findings"]} == {
         None,
-        "template-reads-ignored-bias",
+        "batched-template-reads-ignored-bias",
     }
 
 

@@ -58,7 +58,7 @@ def _install_device_guard() -> None:
     """Views of fake `cuda` tensors need a C++ device guard that works without a GPU: lend them the CPU's."""
     library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
     guards = (ctypes.c_void_p * 2).in_dll(library, "_ZN3c104impl26device_guard_impl_registryE")
-    guards[1] = guards[1] or guards[0]
+    guards[1] = guards[0]
 
 
 def _install_triton_driver(architecture: Architecture) -> None:

@@ -1,0 +1,56 @@
+"""Faults that were found in released PyTorch and Triton, each pinned on the case that showed it."""
+
+import pytest
+
+from gemmcheck.backends.triton import Triton
+from gemmcheck.checker import Request
+from gemmcheck.problem import Problem
+from gemmcheck.results import Finding
+from gemmcheck.triton_config import TritonConfig
+
+
+def with_config(problem, config):
+    return Request(Problem.parse(problem), Triton((TritonConfig.parse(config),)))
+
+
+@pytest.mark.known_issue("template-reads-ignored-bias")
+def test_a_bias_of_nan_is_ignored_when_beta_is_zero(gemm):
+    gemm.check(with_config("addmm-f16-64x64x64-beta0", "BLOCK_M=64,BLOCK_N=64,BLOCK_K=64"))
+
+
+@pytest.mark.known_issue("scalar-bias-crashes-lowering")
+def test_a_bias_without_dimensions_lowers(gemm):
+    gemm.check(with_config("addmm-f16-16x16x16-biasscalar", "BLOCK_M=16,BLOCK_N=16,BLOCK_K=16"))
+
+
+@pytest.mark.needs("emulator")
+@pytest.mark.known_issue("ping-pong-reads-cross-barrier")
+def test_lds_reads_finish_before_the_barrier(gemm):
+    config = "BLOCK_M=128,BLOCK_N=128,BLOCK_K=64,num_warps=8,matrix_instr_nonkdim=0"
+    gemm.check(with_config("mm-f32-256x256x256", config))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize("problem", ["mm-f16-97x97x1", "addmm-f16-97x97x1", "mm-f16-96x96x64-a1:96"])
+def test_alignment_hints_hold_where_a_tile_is_larger_than_the_matrix(gemm, problem):
+    gemm.check(Problem.parse(problem))
+
+
+@pytest.mark.parametrize("problem", ["mm-f16-16x16x512-b1:512", "addmm-bf16-16x16x512-b1:512"])
+def test_the_choice_that_copies_b_first_is_right(gemm, problem):
+    """ROCm offers it where K is 16 times M and N. The last candidates are those that are no plain template."""
+    gemm.check(Request(Problem.parse(problem), select=lambda candidates: candidates[-2:]))
+
+
+def test_warps_and_stages_reach_the_compiler(gemm):
+    """The AMD options were once lost on the way, which the MFMA suite checks. These travel beside them."""
+    config = "BLOCK_M=32,BLOCK_N=32,BLOCK_K=16,num_warps=2,num_stages=3"
+    [kernel] = gemm.check(with_config("mm-f16-64x64x64", config)).candidates
+    lost = [
+        key
+        for key in ("num_warps", "num_stages")
+        if kernel.facts.get(f"compiled_{key}") != kernel.config[key]
+    ]
+    gemm.report(
+        [Finding("option-dropped", f"{key} does not reach Triton", facts={"option": key}) for key in lost]
+    )
