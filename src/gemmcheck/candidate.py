@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from gemmcheck.oracle.traits import Arithmetic, Tile
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
 
@@ -29,24 +30,6 @@ class Rejected(Exception):
 
 class CompileError(Exception):
     """The compiler failed on the candidate."""
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    """The liberties that a kernel may take beyond f32 accumulation and one rounding of the result."""
-
-    splits: int = 1  # partial results that are each rounded to the output format as they are added up
-    rounds_product: bool = False  # A @ B is rounded to the output format before alpha and the bias
-    product_error: float = 0.0  # relative, in each product, where one format imitates another
-
-
-@dataclass(frozen=True)
-class Tile:
-    """The block of the output that one workgroup computes, and the step that it takes along K."""
-
-    m: int
-    n: int
-    k: int
 
 
 class Kernel(ABC):

@@ -48,6 +48,8 @@ class Checker:
         self.architecture, self.visible_gpu = _resolve(parse_target(target))
         variables = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
         self.pool = Pool(default_size(), variables, functools.partial(current.prepare, self.architecture))
+        # Asking several workers starts them side by side. The rest start when there is work for them.
+        self._targets = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]
         self._requests = ThreadPoolExecutor(self.pool.size + 1)
 
     def __enter__(self) -> Checker:
@@ -62,11 +64,9 @@ class Checker:
         self._requests.shutdown()
         cache.trim()
 
-    @functools.cached_property
+    @property
     def target(self) -> Target:
-        # Asking several workers starts them side by side. The rest start when there is work for them.
-        answers = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]
-        return answers[0].result()
+        return self._targets[0].result()
 
     @functools.cached_property
     def known(self) -> KnownIssues:

@@ -2,10 +2,11 @@
 
 import pytest
 
-from gemmcheck.backends.ck import Ck, tile_sources, toolchain_for
+from gemmcheck.backends.ck import Ck, tile_sources
 from gemmcheck.cases.ck import in_form
 from gemmcheck.checker import Request
 from gemmcheck.ck import packaging
+from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.errors import CannotCheck
 from gemmcheck.results import Finding
 

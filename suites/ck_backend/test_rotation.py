@@ -2,10 +2,11 @@
 
 import pytest
 
-from gemmcheck.backends.ck import Ck, toolchain_for
+from gemmcheck.backends.ck import Ck
 from gemmcheck.cases.ck import made_for
 from gemmcheck.checker import Request
 from gemmcheck.ck import rotation
+from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.harness.run import RUN
 
 pytestmark = [pytest.mark.needs("ck"), pytest.mark.tier("nightly")]

@@ -38,7 +38,7 @@ def test_alignment_hints_hold_where_a_tile_is_larger_than_the_matrix(gemm, probl
 
 @pytest.mark.parametrize("problem", ["mm-f16-16x16x512-b1:512", "addmm-bf16-16x16x512-b1:512"])
 def test_the_choice_that_copies_b_first_is_right(gemm, problem):
-    """ROCm offers it where K is 16 times M and N. The last candidates are those that are no plain template."""
+    """ROCm offers it where K is 16 times M and N. The last candidates are no plain templates."""
     gemm.check(Request(Problem.parse(problem), select=lambda candidates: candidates[-2:]))
 
 

@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from benchmarks._linked_copy import linked_copy, rewrite
 
+from benchmarks._linked_copy import linked_copy, rewrite
 from gemmcheck import cache
 from gemmcheck.checker import Checker, Request
 from gemmcheck.cli import main

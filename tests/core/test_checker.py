@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -35,6 +37,17 @@ def test_a_config_that_triton_refuses_is_a_compile_error(checker):
     [finding] = checker.check(Request(SMALL, Triton((TritonConfig(24, 16, 16),)))).findings
     assert finding.kind == "compile-error"
     assert "power of 2" in finding.message
+
+
+def test_the_caller_stays_free_of_torch_when_candidates_are_whole_functions():
+    code = """
+import sys
+from gemmcheck.checker import Checker, Problem, Request
+with Checker("gfx942") as checker:
+    assert checker.offer(Request(Problem.parse("mm-f16-15x9x7-a14:2"))).candidates
+sys.exit("torch" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_aten_is_unchecked_without_a_gpu(checker):

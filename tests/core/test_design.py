@@ -49,5 +49,8 @@ def test_zero_and_one_appear_in_each_dimension(design):
 
 
 def test_every_op_has_golden_values_in_every_dtype(design):
-    pairs = {(case.problem.op, case.problem.dtype) for case in smoke(design.each_op_and_dtype())}
+    pairs = {
+        (case.problem.op, case.problem.dtype)
+        for case in (each.values[0] for each in design.each_op_and_dtype())
+    }
     assert pairs == {(op, dtype) for op in design.ops for dtype in DTYPES}

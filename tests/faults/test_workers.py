@@ -13,8 +13,8 @@ import psutil
 import pytest
 from edited_kernels import Edit, check_edited
 from misbehaving import Misbehaving
-from benchmarks._linked_copy import linked_copy, rewrite
 
+from benchmarks._linked_copy import linked_copy, rewrite
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
 

@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
-from gemmcheck.candidate import Arithmetic
 from gemmcheck.oracle.case import Case
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.traits import Arithmetic, Tile
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
 from gemmcheck.problem import Problem
 from gemmcheck.tensors import TORCH_DTYPES, call, view
@@ -144,8 +144,6 @@ def test_the_overflow_trial_has_results_on_both_sides_of_the_limit(dtype):
 
 
 def test_a_finding_names_the_worst_element_and_the_rows_of_the_tile():
-    from gemmcheck.candidate import Tile
-
     case = Case(Inputs(Problem.parse("bmm-f32-2x40x8x4"), Trial.INTEGERS))
     output = call(
         case.problem, *(view(case.storages[name], each) for name, each in case.problem.operands.items())
@@ -153,7 +151,9 @@ def test_a_finding_names_the_worst_element_and_the_rows_of_the_tile():
     right = output[1, 31, 5].item()
     output[:, 15::16] += 1
     output[1, 31, 5] += 9
-    message = case.judge(output, Tile(16, 16, 16)).message
+    finding = case.judge(output, Tile(16, 16, 16))
+    assert finding.picture == ["55555555" if band in (7, 15) else "00000000" for band in range(20)]
+    message = finding.message
     assert "32 of 640 elements are wrong" in message
     assert f"out[1, 31, 5], is {right + 10:g} where {right:g} is required" in message
     assert "rows 15,31 and columns 0-7, that is rows 15 and columns 0-7 of the 16x16 tile" in message

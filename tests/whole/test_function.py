@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from gemmcheck.backends import whole
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
+from gemmcheck.cases import whole as cases
 from gemmcheck.cases.layouts import MATRIX_LAYOUTS, arranged, layout_names
 from gemmcheck.errors import BadInput
 from gemmcheck.oracle.case import Case
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.tensors import view
-from gemmcheck.whole import cases, source, views
+from gemmcheck.whole import source, views
 from gemmcheck.whole.arguments import Arguments
 from gemmcheck.whole.function import VIEWS, Function
 from gemmcheck.whole.inputs import FunctionInputs

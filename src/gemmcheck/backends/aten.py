@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
+from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
 from gemmcheck.errors import CannotCheck
+from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.problem import Problem
 from gemmcheck.target import Target
 

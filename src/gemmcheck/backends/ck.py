@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from gemmcheck.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
-from gemmcheck.ck import build, hazards, instances, package, toolchain
+from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.ck import build, hazards, instances, package
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
+from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
 from gemmcheck.target import Target
@@ -78,12 +80,6 @@ class Ck(Backend):
 
     def _wants(self, instance: Instance) -> bool:
         return fnmatchcase(instance.name.lower(), self.instance.lower())
-
-
-def toolchain_for(target: Target) -> toolchain.Toolchain:
-    if target.architecture is None:
-        raise CannotCheck(f"Inductor uses CK on MI GPUs only, and the target is {target}")
-    return toolchain.find(emulated=target.emulated)
 
 
 def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:

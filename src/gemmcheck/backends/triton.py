@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Kernel, Offer, Tile
+from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.oracle.traits import Tile
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
 from gemmcheck.target import Target
@@ -20,7 +21,6 @@ class Triton(Backend):
     """By default, the installed torch's own list of configs."""
 
     configs: tuple[TritonConfig, ...] | None = None  # instead of that list, exactly as they are
-    as_list: bool = False  # let Inductor clamp, filter and rewrite `configs`, as it does its own
     exhaustive: bool = False
     sample: tuple[int, int] | None = None  # (count, seed): only so many of the list, chosen at random
     forward_options: bool = False
@@ -41,8 +41,7 @@ class Triton(Backend):
         with ExitStack() as stack:
             stack.enter_context(self.context())
             if self.configs is not None:
-                substitute = triton_choices.listed_configs if self.as_list else triton_choices.exact_configs
-                stack.enter_context(substitute(self.configs))
+                stack.enter_context(triton_choices.exact_configs(self.configs))
             if self.sample:
                 stack.enter_context(triton_choices.sampled_configs(*self.sample))
             yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}

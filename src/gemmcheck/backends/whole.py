@@ -11,9 +11,10 @@ from gemmcheck.backends import ck
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.triton import Triton, templates_are_due
-from gemmcheck.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected, Tile
+from gemmcheck.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.ck import instances
 from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.oracle.traits import Tile
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
@@ -22,7 +23,7 @@ from gemmcheck.triton_config import AMD_OPTIONS, TritonConfig, format_config
 from gemmcheck.whole.function import PLAIN, Function
 
 if TYPE_CHECKING:
-    from gemmcheck.inductor.whole_choices import Choice
+    from gemmcheck.inductor.choice import Choice
     from gemmcheck.inductor.whole_compile import Program
     from gemmcheck.oracle.inputs import Inputs
 
@@ -72,7 +73,7 @@ class Whole(Backend):
             with_aten, program = False, self.compiled(problem, target, None, with_aten=False)
             findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
         choices = program.offered
-        if isinstance(self.inner, Triton) and self.inner.configs is not None and not self.inner.as_list:
+        if isinstance(self.inner, Triton) and self.inner.configs is not None:
             choices = [choice for choice in choices if choice.config]
         candidates = [self._candidate(problem, target, choice, with_aten) for choice in choices]
         if not program.offered and self._choices_are_due(problem):
@@ -88,9 +89,7 @@ class Whole(Backend):
 
         inner, program = self.inner, Program(problem, self.function, target)
         if isinstance(inner, Triton) and choice and choice.config:
-            inner = dataclasses.replace(
-                inner, configs=(TritonConfig(**choice.config),), as_list=False, sample=None
-            )
+            inner = dataclasses.replace(inner, configs=(TritonConfig(**choice.config),), sample=None)
             if inner.forward_options:
                 program.forwarded = {key: value for key, value in choice.config.items() if key in AMD_OPTIONS}
         elif isinstance(inner, Ck) and choice and choice.ck:
@@ -206,7 +205,7 @@ class Forced(_FunctionCandidate):
     with_aten: bool
 
     def build(self, target: Target) -> Kernel:
-        from gemmcheck.whole.kernel import ForcedKernel
+        from gemmcheck.backends.whole_kernel import ForcedKernel
 
         instance = self.alone.build(target) if self.alone else None
         try:
@@ -224,6 +223,6 @@ class Forced(_FunctionCandidate):
 @dataclass(frozen=True, kw_only=True)
 class _Unforced(_FunctionCandidate):
     def build(self, target: Target) -> Kernel:
-        from gemmcheck.whole.kernel import UnforcedKernel
+        from gemmcheck.backends.whole_kernel import UnforcedKernel
 
         return UnforcedKernel(self.problem, self.function)

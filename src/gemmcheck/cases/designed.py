@@ -44,13 +44,13 @@ class Design:
     def tile_edges(self) -> list[Any]:
         turns = zip(itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES), _EDGES + _ALIGNED)
         smoke = [self._problem(*turn, batch=1) for turn in turns]
-        smoke += [self._tf32_problem(op) for op in self.ops]
         premerge = [
             self._problem(*each) for each in itertools.product(self.ops, PLAIN_DTYPES, _EDGES + _ALIGNED)
         ]
         premerge += [
             self._problem(op, "tf32", sizes, batch=1) for op in self.ops for sizes in _TF32_WIDE_EDGES
         ]
+        premerge += [self._tf32_problem(op) for op in self.ops]
         return _parameters(smoke, premerge)
 
     def layouts(self) -> list[Any]:
@@ -59,7 +59,7 @@ class Design:
         pairs = list(zip(names, names[1:] + names[:1], strict=True))
         turns = zip(pairs, itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES))
         smoke = [
-            arranged(self._problem(op, dtype, (15, 9, 16) if "stepped" in pair else (24, 24, 17)), *pair)
+            arranged(self._problem(op, dtype, (15, 9, 16) if "stepped" in pair else (40, 40, 17)), *pair)
             for pair, op, dtype in turns
         ]
         ops = itertools.cycle(self.ops)
@@ -102,11 +102,20 @@ class Design:
         plain, biased = self.ops
         problems = [self._problem(plain, dtype, (17, 15, 31)) for dtype in PLAIN_DTYPES]
         problems += [self._problem(biased, dtype, (17, 15, 31), alpha=2, beta=0.5) for dtype in PLAIN_DTYPES]
-        problems += [self._tf32_problem(op) for op in self.ops]
-        return _parameters(problems, [], backend, trials)
+        problems.append(self._tf32_problem(biased))
+        return _parameters(problems, [self._tf32_problem(plain)], backend, trials)
 
     def ops_and_dtypes(self) -> list[Any]:
-        return [pytest.param(op, dtype, marks=_needs(dtype)) for op in self.ops for dtype in DTYPES]
+        """tf32 needs large sizes, so the smoke tier has it in one op: here the plain one."""
+        return [
+            pytest.param(
+                op,
+                dtype,
+                marks=_marks("premerge" if (op, dtype) == (self.ops[1], "tf32") else "smoke", dtype),
+            )
+            for op in self.ops
+            for dtype in DTYPES
+        ]
 
     @property
     def _batched(self) -> bool:
@@ -119,8 +128,8 @@ class Design:
         return Problem(op, dtype, *sizes, batch=batch if self._batched else None, **scalars)
 
 
-def _needs(dtype: str) -> list[pytest.MarkDecorator]:
-    return [pytest.mark.needs("tf32")] if dtype == "tf32" else []
+def _marks(tier: str, dtype: str) -> list[pytest.MarkDecorator]:
+    return [pytest.mark.tier(tier), *[pytest.mark.needs("tf32")] * (dtype == "tf32")]
 
 
 def _parameters(
@@ -132,8 +141,6 @@ def _parameters(
     tiers = dict.fromkeys(smoke, "smoke")
     tiers |= {problem: "premerge" for problem in premerge if problem not in tiers}
     return [
-        pytest.param(
-            request(each, backend, trials), id=str(each), marks=[pytest.mark.tier(tier), *_needs(each.dtype)]
-        )
+        pytest.param(request(each, backend, trials), id=str(each), marks=_marks(tier, each.dtype))
         for each, tier in tiers.items()
     ]

@@ -30,7 +30,9 @@ def problems(draw: st.DrawFn, op: str, dtype: str, largest_tile: int = 256) -> P
         sizes = {"m": max(sizes["m"], 16), "n": sizes["n"] + 512, "k": sizes["k"] + 512}
     if op.endswith("bmm"):
         sizes["batch"] = draw(st.sampled_from((1, 2) if dtype == "tf32" else (1, 2, 3, 5)))
-    layouts = {operand: draw(st.sampled_from(layout_names(op))) for operand in "ab"}
+    # A stepped operand takes a whole compilation for each candidate, which is slow at tf32's sizes.
+    names = [name for name in layout_names(op) if (name, dtype) != ("stepped", "tf32")]
+    layouts = {operand: draw(st.sampled_from(names)) for operand in "ab"}
     if op not in ("addmm", "baddbmm"):
         return arranged(Problem(op, dtype, **sizes), **layouts)
     scalars: dict[str, Any] = {name: draw(st.sampled_from(_SCALARS)) for name in ("alpha", "beta")}

@@ -10,6 +10,7 @@ from gemmcheck.ck.folders import content_digest, root
 from gemmcheck.ck.sources import Source
 from gemmcheck.errors import BadInput, CannotCheck
 from gemmcheck.files import read_versioned_json, write_versioned_json
+from gemmcheck.target import Target
 
 SET_UP = "gemmcheck setup ck"
 _KIND = "gemmcheck CK choice"
@@ -82,3 +83,9 @@ def _named() -> Source | None:
 
 def _choice_file() -> Path:
     return root() / "choice.json"
+
+
+def toolchain_for(target: Target) -> Toolchain:
+    if target.architecture is None:
+        raise CannotCheck(f"Inductor uses CK on MI GPUs only, and the target is {target}")
+    return find(emulated=target.emulated)

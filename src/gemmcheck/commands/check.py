@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 
@@ -68,6 +69,10 @@ def run(arguments: argparse.Namespace) -> int:
     request = Request(
         _problem(arguments), _backend(arguments), _trials(arguments), arguments.max_candidates, select
     )
+    if arguments.backend == "ck" and not (
+        arguments.max_candidates or arguments.instance or arguments.candidate
+    ):
+        print("gemmcheck: building every CK instance takes hours; see --max-candidates", file=sys.stderr)
     with Checker(arguments.target) as checker, showing_progress(checker):
         result = checker.check(request)
     status = result.exit_status(strict=arguments.strict)

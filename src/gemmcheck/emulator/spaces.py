@@ -121,21 +121,33 @@ class LocalSpace:
         self._end = -(-size // 16) * 16
         self._bytes = np.full((groups, self._end + self._SPARE), fill, np.uint8)
         self._groups = np.arange(groups).reshape(-1, 1, 1, 1)
+        self._places: dict[tuple[int, int], tuple[Array, Array | None, tuple[Array, ...]]] = {}
 
-    def load(self, addresses: Array, lanes: Array | None, size: int) -> Array:
-        items, indices = self._locate("reads", addresses, lanes, size)
+    def load(self, base: Array, offset: int, lanes: Array | None, size: int) -> Array:
+        addresses, items, indices = self._place("reads", base, offset, lanes, size)
         self._trace.note_lds(addresses, lanes, size, None)
         if len(indices) == 1:
             return items.take(indices[0], axis=1).view(np.uint8)
         return items[self._groups, indices].view(np.uint8)
 
-    def store(self, addresses: Array, lanes: Array | None, data: Array) -> None:
-        items, indices = self._locate("writes", addresses, lanes, data.shape[3])
+    def store(self, base: Array, offset: int, lanes: Array | None, data: Array) -> None:
+        addresses, items, indices = self._place("writes", base, offset, lanes, data.shape[3])
         self._trace.note_lds(addresses, lanes, data.shape[3], data)
         if len(indices) == 1:
             items[:, indices[0]] = data.view(items.dtype)
         else:
             items[self._groups, indices] = data.view(items.dtype)
+
+    def _place(
+        self, verb: str, base: Array, offset: int, lanes: Array | None, size: int
+    ) -> tuple[Array, ...]:
+        """Most instructions use the same addresses in every round of their loop."""
+        key = self._trace.instruction, offset
+        kept = self._places.get(key)
+        if kept is None or kept[0] is not base or kept[1] is not lanes:
+            addresses = base + offset
+            kept = self._places[key] = base, lanes, (addresses, *self._locate(verb, addresses, lanes, size))
+        return kept[2]
 
     def _locate(self, verb: str, addresses: Array, lanes: Array | None, size: int) -> tuple[Array, Array]:
         """The LDS in the widest items that the addresses allow, and each lane's indices into those."""

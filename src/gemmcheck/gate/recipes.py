@@ -8,7 +8,8 @@ from typing import Any
 
 from gemmcheck import cache
 from gemmcheck.backends.triton import TritonCandidate
-from gemmcheck.candidate import Backend, Kernel, Offer, Tile
+from gemmcheck.candidate import Backend, Kernel, Offer
+from gemmcheck.oracle.traits import Tile
 from gemmcheck.problem import Problem
 from gemmcheck.target import Target
 from gemmcheck.triton_config import TritonConfig, config_label, format_config

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import hypothesis
 from hypothesis.strategies import SearchStrategy
 
+from gemmcheck import drawing
 from gemmcheck.backends.triton import Triton
 from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Request
@@ -29,9 +29,8 @@ class Search:
 
     def explore(self, cases: SearchStrategy[Request], examples: int) -> list[ProblemResult]:
         """The results up to the first failure, which comes last and shrunk."""
-        drawn: list[Request] = []
-        # Drawing first lets the checks overlap. The first draw is the simplest case, the same in every run.
-        self._drive(cases, drawn.append, examples + 1, shrink=False)
+        # The first draw is the simplest case, the same in every run, so it does not count.
+        drawn = drawing.draw(cases, examples + 1, self._run.seed)
         waiting = list(dict.fromkeys(drawn[1:] or drawn))
         results = []
         for index, case in enumerate(waiting):
@@ -64,31 +63,12 @@ class Search:
                 raise _Falsified
 
         with suppress(_Falsified):
-            self._drive(cases, test, examples + 1, shrink=True)
+            drawing.run_property(cases, test, examples + 1, self._run.seed, shrink=True)
         return failures[smallest[0]]
 
     def _fails(self, result: ProblemResult, candidate: CandidateResult) -> bool:
         alone = dataclasses.replace(result, candidates=[candidate], own_findings=[])
         return candidate.status != "rejected" and bool(self._complaint(alone))
-
-    def _drive(
-        self, cases: SearchStrategy[Request], test: Callable[[Request], None], examples: int, *, shrink: bool
-    ) -> None:
-        @hypothesis.seed(self._run.seed)
-        @hypothesis.settings(
-            max_examples=examples,
-            phases=[hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink],
-            deadline=None,
-            database=None,
-            derandomize=False,
-            report_multiple_bugs=False,
-            suppress_health_check=list(hypothesis.HealthCheck),
-        )
-        @hypothesis.given(cases)
-        def holds(case: Request) -> None:
-            test(case)
-
-        holds()
 
 
 def _kinds(result: ProblemResult) -> set[str]:
@@ -104,7 +84,7 @@ def _narrowed(case: Request, culprit: CandidateResult | None) -> Request:
     if isinstance(case.backend, Triton) and culprit.config:
         alone = (TritonConfig.from_mapping(culprit.config),)
         return dataclasses.replace(
-            case, backend=dataclasses.replace(case.backend, configs=alone, as_list=False), select=None
+            case, backend=dataclasses.replace(case.backend, configs=alone), select=None
         )
 
     def same_name(candidates: list[Candidate]) -> Sequence[Candidate]:

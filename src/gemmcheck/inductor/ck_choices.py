@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
@@ -18,18 +17,10 @@ from gemmcheck.ck.build import LIBRARY_FILE, SOURCE_FILE, Recipe
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import Toolchain
 from gemmcheck.inductor import lowering
+from gemmcheck.inductor.choice import CkChoice
 from gemmcheck.problem import Problem
 
 BACKENDS = "max_autotune_gemm_backends"
-
-
-@dataclass(frozen=True)
-class Choice:
-    instance: Instance
-    splits: int
-    recipe: Recipe
-    operands: tuple[str, ...]  # the graph's buffers, in the order in which the entry point takes them
-    sizes: tuple[int, ...]
 
 
 def settings(toolchain: Toolchain, architecture: str) -> dict[str, Any]:
@@ -52,15 +43,15 @@ def recipe(source: str, toolchain: Toolchain, architecture: str) -> Recipe:
 
 def choices(
     problem: Problem, toolchain: Toolchain, architecture: str, chosen: Mapping[str, Any]
-) -> list[Choice] | None:
+) -> list[CkChoice] | None:
     """None if Inductor does not autotune the problem. `chosen` includes `settings`."""
 
-    def describe(offered: list[Any]) -> list[Choice]:
+    def describe(offered: list[Any]) -> list[CkChoice]:
         return [one(choice) for choice in offered if isinstance(choice, ROCmTemplateCaller)]
 
-    def one(choice: Any) -> Choice:
+    def one(choice: Any) -> CkChoice:
         order = choice.template.input_reorder or range(len(choice.input_nodes))
-        return Choice(
+        return CkChoice(
             *identify(choice),
             recipe=recipe(choice.bmreq.source_code, toolchain, architecture),
             operands=tuple(choice.input_nodes[index].get_name() for index in order),

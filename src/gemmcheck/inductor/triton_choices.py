@@ -95,21 +95,6 @@ def exact_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
 
 
 @contextmanager
-def listed_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
-    """Offer what Inductor would make of these configs if they were its list."""
-    module = heuristics_module()
-    entry = module.ROCmGemmConfig if torch.version.hip else module.GemmConfig
-
-    def replace(original: Any, heuristic: Any, *args: Any, **kwargs: Any) -> Any:
-        values = [config.to_dict(amd=bool(torch.version.hip)) for config in configs]
-        entries = [entry(**{key.lower(): value for key, value in each.items()}) for each in values]
-        return original(heuristic, *args, **{**kwargs, "configs": entries})
-
-    with preprocessing(replace):
-        yield
-
-
-@contextmanager
 def sampled_configs(count: int, seed: int) -> Iterator[None]:
     """Offer a part of the list. Rendering all of the exhaustive one would take a minute."""
 

@@ -34,6 +34,15 @@ def build(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> B
     return builds[-1]
 
 
+def load_on_gpu(autotuner: Any) -> None:
+    """Left to itself, Inductor would replace a kernel that does not fit with one that has fewer stages."""
+    if not autotuner.launchers:
+        try:
+            autotuner.launchers = [autotuner.compile_results[0].make_launcher()]
+        except (OutOfResources, torch.cuda.OutOfMemoryError) as error:
+            raise Rejected(str(error)) from None
+
+
 def emulated_launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> Launch:
     """The launch that Triton's launcher would make with these run-time arguments. Pointers are addresses."""
     # A size of 1 is passed to the launcher but compiled in. Block sizes come last and are not passed.
@@ -73,11 +82,7 @@ class TemplateKernel(Kernel):
             self.tf32 = ".tf32" in self.compiled.asm["ptx"]
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        if not self._autotuner.launchers:
-            try:
-                self._autotuner.launchers = [self._autotuner.compile_results[0].make_launcher()]
-            except (OutOfResources, torch.cuda.OutOfMemoryError) as error:
-                raise Rejected(str(error)) from None
+        load_on_gpu(self._autotuner)
         arguments = [tensors[name] for name in self.operands]
         stream = torch.cuda.current_stream().cuda_stream
         self._autotuner.run(*arguments, *self.sizes, *self.grid, stream=stream, benchmark_run=True)

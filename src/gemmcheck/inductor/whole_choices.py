@@ -1,7 +1,6 @@
 """The choices that Inductor offers while it compiles a whole function, under names that stay the same."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from torch._inductor.codegen.rocm.rocm_kernel import ROCmTemplateCaller
@@ -9,23 +8,12 @@ from torch._inductor.codegen.subgraph import SubgraphChoiceCaller
 from torch._inductor.select_algorithm import TritonTemplateCaller
 from torch._inductor.virtualized import V
 
-from gemmcheck.backends.ck import toolchain_for
+from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.inductor import ck_choices
+from gemmcheck.inductor.choice import Choice, CkChoice
 from gemmcheck.inductor.triton_choices import config_of
 from gemmcheck.target import Target
 from gemmcheck.triton_config import AMD_OPTIONS, config_label
-
-
-@dataclass(frozen=True)
-class Choice:
-    name: str
-    op: str  # as it reaches autotuning, after the graph passes
-    marks: tuple[str, ...] = ()  # what the source of its kernel must contain; a subgraph has no such kernel
-    template: str | None = None
-    config: dict[str, int] = field(default_factory=dict)
-    stands_alone: bool = False  # one launch on the operands as they are
-    ck: ck_choices.Choice | None = None
-    facts: dict[str, bool] = field(default_factory=dict)  # for known-issue entries
 
 
 def describe(op: str, caller: Any, target: Target) -> Choice | None:
@@ -42,7 +30,7 @@ def describe(op: str, caller: Any, target: Target) -> Choice | None:
 def _instance(op: str, caller: Any, target: Target) -> Choice:
     instance, splits = ck_choices.identify(caller)
     buffers = {node.get_name() for node in caller.input_nodes}
-    ck = ck_choices.Choice(
+    ck = CkChoice(
         instance,
         splits,
         ck_choices.recipe(caller.bmreq.source_code, toolchain_for(target), target.name),

@@ -18,11 +18,11 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.select_algorithm import AlgorithmSelectorCache, ExternKernelCaller
 from torch.fx.experimental import _config as shape_config
 
-from gemmcheck.backends.ck import toolchain_for
 from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.errors import CannotCheck
 from gemmcheck.inductor import ck_choices, lowering, whole_choices, whole_pretend
-from gemmcheck.inductor.whole_choices import Choice
+from gemmcheck.inductor.choice import Choice
 from gemmcheck.inductor.whole_kernels import Generated, GeneratedCk, GeneratedTriton
 from gemmcheck.problem import Problem
 from gemmcheck.target import Target

@@ -7,9 +7,8 @@ from ctypes import c_void_p
 from typing import Any
 
 import torch
-from triton.runtime.errors import OutOfResources
 
-from gemmcheck.candidate import Kernel, Rejected
+from gemmcheck.candidate import Kernel
 from gemmcheck.ck import host
 from gemmcheck.ck import kernel as ck_kernel
 from gemmcheck.ck.build import Recipe
@@ -47,11 +46,8 @@ class GeneratedTriton(Generated):
         return triton_kernel.build(self._autotuner, self._target, self._forwarded)
 
     def build(self) -> None:
-        if self.built and not self._target.emulated and not self._autotuner.launchers:
-            try:  # left to itself, Inductor would fall back on a kernel with fewer stages
-                self._autotuner.launchers = [self._autotuner.compile_results[0].make_launcher()]
-            except (OutOfResources, torch.cuda.OutOfMemoryError) as error:
-                raise Rejected(str(error)) from None
+        if self.built and not self._target.emulated:
+            triton_kernel.load_on_gpu(self._autotuner)
 
     def described(self) -> Kernel:
         """For its code and its options; only the wrapper knows how to call it."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import torch
 
-from gemmcheck.candidate import Tile
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.bound import Expected, expect
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
+from gemmcheck.oracle.traits import Tile
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
 from gemmcheck.results import Finding

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import torch
 
-from gemmcheck.candidate import Arithmetic
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.formats import STORAGE_FORMATS, TF32
+from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 

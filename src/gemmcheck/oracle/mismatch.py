@@ -5,9 +5,9 @@ import math
 
 import torch
 
-from gemmcheck.candidate import Tile
 from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.traits import Tile
 from gemmcheck.results import Finding
 
 UNWRITTEN = 0x7FA5  # repeated, a NaN in every format, and one that no arithmetic produces
@@ -50,14 +50,19 @@ class Mismatch:
         at = tuple(map(int, torch.unravel_index(distance.argmax(), distance.shape)))
         position = [start + offset for start, offset in zip(origin, at, strict=True)]
         self._worst = max(self._worst, (float(distance[at]), self._element(position, output, expected, at)))
-        counts = wrong.sum(dim=0).float().cpu()
-        rows, columns = (
-            torch.arange(size) + start for size, start in zip(counts.shape, origin[1:], strict=True)
-        )
+        self._locate(wrong.sum(dim=0).float(), origin[1], origin[2])
+
+    def _locate(self, counts: torch.Tensor, row: int, column: int) -> None:
+        """Only summaries leave the device: a large output may be wrong in billions of places."""
+        height, width = counts.shape
+        rows = torch.arange(row, row + height, device=counts.device)
+        columns = torch.arange(column, column + width, device=counts.device)
         self._rows.update(rows[counts.any(dim=1)].tolist())
         self._columns.update(columns[counts.any(dim=0)].tolist())
-        cells = (rows[:, None] // self._cell[0], columns // self._cell[1])
-        self._cells.index_put_(cells, counts, accumulate=True)
+        bands = counts.new_zeros(_PICTURE_SIZE, width).index_add_(0, rows // self._cell[0], counts)
+        self._cells += (
+            counts.new_zeros(self._cells.shape).index_add_(1, columns // self._cell[1], bands).cpu()
+        )
 
     def finding(self) -> Finding | None:
         if not self._wrong:

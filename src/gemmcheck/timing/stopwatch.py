@@ -8,8 +8,9 @@ from pathlib import Path
 
 from gemmcheck import verify
 from gemmcheck.backends.triton import Triton
-from gemmcheck.candidate import Arithmetic, Candidate
+from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Checker, Request
+from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.oracle.trials import default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.results import CandidateResult

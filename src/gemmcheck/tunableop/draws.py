@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import hypothesis
 from hypothesis import strategies as st
 
+from gemmcheck import drawing
 from gemmcheck.problem import DTYPES, Problem
 from gemmcheck.target import Target
 from gemmcheck.tunableop.calls import SCALINGS, Call
@@ -44,7 +44,7 @@ def calls_for(target: Target, each: int, *, seed: int) -> list[Call]:
     drawn = [
         call
         for number, strategy in enumerate(strategies)
-        for call in _examples(strategy, _STEP * each, f"{seed} {number}")[::-_STEP]
+        for call in drawing.draw(strategy, _STEP * each, f"{seed} {number}")[::-_STEP]
     ]
     calls: list[Call] = []
     taken: set[str] = set()
@@ -54,27 +54,6 @@ def calls_for(target: Target, each: int, *, seed: int) -> list[Call]:
             calls.append(call)
             taken |= keys
     return calls
-
-
-def _examples(strategy: st.SearchStrategy[Call], count: int, seed: str) -> list[Call]:
-    """A process takes seconds to start, so calls are drawn beforehand and share one."""
-    examples = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=count,
-        phases=[hypothesis.Phase.generate],
-        deadline=None,
-        database=None,
-        derandomize=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategy)
-    def collect(call: Call) -> None:
-        examples.append(call)
-
-    collect()
-    return examples
 
 
 @st.composite

@@ -81,7 +81,7 @@ def _load_to_lds(statement: Statement, offset: int, locate: Locate, width: Width
     def execute(waves: Waves) -> None:
         data = _fetch(waves, locate, width.size)
         data = np.ascontiguousarray(np.broadcast_to(data, (*waves.shape, width.size)))
-        waves.lds.store(waves.registers[M0] + offset + LANES * width.size, waves.lanes, data)
+        waves.lds.store(waves.registers[M0] + LANES * width.size, offset, waves.lanes, data)
 
     return Instruction(execute, queue="vector")
 

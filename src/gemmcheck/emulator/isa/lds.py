@@ -45,7 +45,7 @@ def _read(width: Width, stride: int | None = None, *, transposes: bool = False) 
         write = loaded_writer(destination, width if stride is None else Width(2 * width.size))
 
         def execute(waves: Waves) -> None:
-            parts = [waves.lds.load(base(waves) + offset, waves.lanes, width.size) for offset in offsets]
+            parts = [waves.lds.load(base(waves), offset, waves.lanes, width.size) for offset in offsets]
             if transposes:
                 write(waves, _transposed(waves, parts[0]))
             else:
@@ -76,7 +76,7 @@ def _write(width: Width, stride: int | None = None) -> Decoder:
 
         def execute(waves: Waves) -> None:
             for offset, read in parts:
-                waves.lds.store(base(waves) + offset, waves.lanes, read(waves))
+                waves.lds.store(base(waves), offset, waves.lanes, read(waves))
 
         return Instruction(execute, queue="lds")
 

@@ -1,0 +1,15 @@
+from contextlib import suppress
+
+import pytest
+
+from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.harness.run import RUN
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    """Workers take seconds to start, so they do it while the tests are collected."""
+    distributes = getattr(config.option, "dist", "no") != "no" and not hasattr(config, "workerinput")
+    if not (distributes or config.option.collectonly or config.option.help):
+        with suppress(BadInput, CannotCheck):  # the first test reports it
+            _ = config.stash[RUN].checker
