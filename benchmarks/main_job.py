@@ -1,13 +1,12 @@
 """Wall time and peak memory of the main job, emulated, from an empty cache and then again."""
 
-import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -26,7 +25,7 @@ def run_measured(arguments: list[str], cache: str) -> tuple[float, int, str]:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.5)
+                process.wait(2)
         output.seek(0)
         text = output.read()
     if process.returncode:
@@ -39,14 +38,8 @@ def run_measured(arguments: list[str], cache: str) -> tuple[float, int, str]:
 def main() -> None:
     print(f"{len(os.sched_getaffinity(0))} cores, emulated gfx942")
     with tempfile.TemporaryDirectory() as cache:
-        options = [
-            "-q",
-            "-k",
-            "bmm and not ck_backend",
-            "--gemm-target=gfx942",
-            f"--gemm-report={cache}/report",
-        ]
+        command = ["-m", "pytest", "-q", "-k", "bmm and not ck_backend", "--gemm-target=gfx942"]
         for label in ("cold", "warm"):
-            seconds, memory, _ = run_measured(["-m", "pytest", *options], cache)
-            kernels = json.loads(Path(cache, "report", "results.json").read_text())["kernels_executed"]
+            seconds, memory, output = run_measured(command, cache)
+            [kernels] = re.findall(r"(\d+) distinct kernels executed", output)
             print(f"{label}: {kernels} distinct kernels in {seconds:.0f} s and {memory} MiB", flush=True)

@@ -59,7 +59,7 @@ class Design:
         pairs = list(zip(names, names[1:] + names[:1], strict=True))
         turns = zip(pairs, itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES))
         smoke = [
-            arranged(self._problem(op, dtype, (15, 9, 16) if "stepped" in pair else (40, 40, 17)), *pair)
+            arranged(self._problem(op, dtype, (15, 9, 16) if "stepped" in pair else (40, 24, 17)), *pair)
             for pair, op, dtype in turns
         ]
         ops = itertools.cycle(self.ops)

@@ -7,10 +7,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch._inductor.codecache import PyCodeCache
 from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
 
 from gemmcheck.errors import CannotCheck
@@ -44,7 +46,14 @@ def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
         templates = [_describe(choice) for choice in generated if _stands_alone(choice, problem)]
         return Choices(templates, composite=len(templates) < len(generated))
 
-    return lowering.choices(problem, settings, describe)
+    with patch.object(PyCodeCache, "load", _write_only):
+        return lowering.choices(problem, settings, describe)
+
+
+def _write_only(source: str, extra: str = "", **_options: Any) -> Any:
+    """Inductor imports each choice's module just to learn its path. The worker that builds it does that."""
+    key, path = PyCodeCache.write(source, extra)
+    return SimpleNamespace(key=key, __file__=path)
 
 
 def config_of(choice: Any) -> dict[str, int]:
