@@ -25,3 +25,13 @@ def test_configs_of_the_exhaustive_list_are_right(gemm, problem, forward_options
     sample = (gemm.run.by_tier(0, 6, 30), seed)
     backend = Triton(exhaustive=True, sample=sample, forward_options=forward_options)
     gemm.check(Request(Problem.parse(problem), backend))
+
+
+@pytest.mark.needs("mi")
+@pytest.mark.known_issue("exhaustive-list-divides-by-zero")
+def test_the_smallest_group_of_tiles_is_not_empty(gemm):
+    def smallest(candidates):
+        return [min(candidates, key=lambda each: each.config["GROUP_M"])]
+
+    backend = Triton(exhaustive=True, sample=(16, 0))
+    gemm.check(Request(Problem.parse("mm-f16-64x64x64"), backend, select=smallest))
