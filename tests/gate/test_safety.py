@@ -2,7 +2,11 @@
 
 import pytest
 
+from gemmcheck.checker import Checker, Request
 from gemmcheck.gate import render
+from gemmcheck.gate.config_list import INSTALLED
+from gemmcheck.gate.survey import survey
+from gemmcheck.problem import Problem
 
 UNDERFILLED = "64x64x16,kpack=2"
 RACING = "128x128x64,num_warps=8,matrix_instr_nonkdim=0,GROUP_M=2"
@@ -127,3 +131,12 @@ def test_another_config_with_the_same_machine_code_is_a_duplicate(gate, listing)
 def test_a_file_name_stays_text_in_markdown(gate, listing):
     _, report = gate(listing(name="<b>@all|*x*.toml"))
     assert r"\<b\>\@all\|\*x\*.toml" in render.as_markdown(report)
+
+
+def test_earlier_work_in_a_worker_does_not_change_the_installed_list(monkeypatch):
+    monkeypatch.setenv("GEMMCHECK_WORKERS", "1")
+    problem = Problem.parse("mm-f16-256x256x512")
+    with Checker("gfx942") as checker:
+        before = checker.pool.submit(survey, problem, INSTALLED, INSTALLED).result()
+        checker.offer(Request(problem))
+        assert checker.pool.submit(survey, problem, INSTALLED, INSTALLED).result().entries == before.entries

@@ -1,6 +1,5 @@
 """Inductor's config lists as they are written, and what it makes of each entry."""
 
-import copy
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -103,7 +102,7 @@ def _with_configs(replace: Callable[[Any, list[Any], _Process], list[Any]]) -> A
         call = inspect.signature(original).bind(*args, **named)
 
         def process(entries: list[Any]) -> list[Any]:
-            call.arguments["configs"] = [copy.copy(entry) for entry in entries]  # it rewrites them in place
+            call.arguments["configs"] = entries
             return list(original(*call.args, **call.kwargs))
 
         return replace(args[0], call.arguments["configs"], process)

@@ -6,10 +6,12 @@ from gemmcheck.errors import CannotCheck
 
 _NAMES = (
     "torch._inductor.codecache:PyCodeCache.load",
+    "torch._inductor.codecache:PyCodeCache.write",
     "torch._inductor.config:max_autotune_gemm_backends",
     "torch._inductor.config:max_autotune_gemm_search_space",
     "torch._inductor.debug:DebugContext",
     "torch._inductor.decomposition:select_decomp_table",
+    "torch._inductor.exc:LoweringException",
     "torch._inductor.graph:GraphLowering.run",
     "torch._inductor.runtime.triton_compat:triton_key",
     "torch._inductor.runtime.triton_heuristics:CachingAutotuner._precompile_config",

@@ -1,7 +1,10 @@
 """The Triton template choices that Inductor offers, with its own config list or a given one."""
 
+import copy
 import dataclasses
+import functools
 import importlib
+import inspect
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -89,6 +92,20 @@ def heuristics_module() -> Any:
         except ModuleNotFoundError:
             continue
     raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
+
+
+def protect_lists() -> None:
+    """Inductor rewrites its config lists in place. With copies, every lowering is like a process's first."""
+    base = heuristics_module().BaseConfigHeuristic
+    original = base.preprocess_mm_configs
+
+    @functools.wraps(original)
+    def with_copies(*args: Any, **named: Any) -> Any:
+        call = inspect.signature(original).bind(*args, **named)
+        call.arguments["configs"] = [copy.copy(entry) for entry in call.arguments["configs"]]
+        return original(*call.args, **call.kwargs)
+
+    base.preprocess_mm_configs = with_copies
 
 
 @contextmanager

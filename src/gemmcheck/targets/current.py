@@ -60,6 +60,9 @@ def prepare(architecture: str | None) -> None:
             raise CannotCheck("torch sees no GPU")
         _device = Gpu(dataclasses.replace(gpu, versions=versions))
     requirements.check()
+    from gemmcheck.inductor import triton_choices
+
+    triton_choices.protect_lists()
 
 
 def _versions() -> dict[str, str]:
