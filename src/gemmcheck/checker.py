@@ -64,7 +64,7 @@ class Checker:
         self._requests.shutdown()
         cache.trim()
 
-    @property
+    @functools.cached_property
     def target(self) -> Target:
         return self._targets[0].result()
 
