@@ -60,4 +60,5 @@ def test_the_suites_run_from_anywhere_and_write_nothing_into_the_package(tmp_pat
     assert json.loads((elsewhere / "report/results.json").read_text())["kernels_executed"] > 0
     assert contents() == before
     assert not list((packages / "gemmcheck/_bundled").rglob("__pycache__"))
-    assert {path.name for path in elsewhere.iterdir()} == {"pytest.ini", "report"}
+    # pytest-benchmark makes its storage folder wherever pytest is run.
+    assert {path.name for path in elsewhere.iterdir()} - {".benchmarks"} == {"pytest.ini", "report"}
