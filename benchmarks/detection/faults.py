@@ -17,7 +17,7 @@ class Fault:
     file: str  # under site-packages
     old: str
     new: str
-    suite: str = "bmm"
+    suites: str = "bmm"  # the folders that are run
     first: str = ""  # a -k expression to try before the whole tier; this only saves time
 
 
@@ -38,9 +38,17 @@ _IN_BOTH_TEMPLATES = [
 ]
 _IN_ONE_TEMPLATE = {
     "bmm": [
-        ("strides", "batch stride of A assumed", '{{stride("A", 0)}}', "M * K", "layout"),
-        ("strides", "row stride of A assumed", '{{stride("A", 1)}}', "K", "layout"),
-        ("strides", "column stride of B assumed", '{{stride("B", 2)}}', "1", "layout"),
+        *(
+            (
+                "strides",
+                f"{name} stride of {operand} assumed",
+                f'{{{{stride("{operand}", {axis})}}}}',
+                dense,
+                "layout",
+            )
+            for operand, strides in (("A", ("M * K", "K", "1")), ("B", ("K * N", "N", "1")))
+            for axis, (name, dense) in enumerate(zip(("batch", "row", "column"), strides, strict=True))
+        ),
         ("strides", "K step of A assumed", "A += BLOCK_K * stride_ak", "A += BLOCK_K", "layout"),
         ("masks", "A unmasked along K", "tl.load(A, mask=rk[None, :] < k, other=0.)", "tl.load(A)", ""),
         ("masks", "surplus batches load", "tl.minimum(idx_q, BATCH - 1)", "idx_q", "limit"),
@@ -63,6 +71,13 @@ _IN_ONE_TEMPLATE = {
             '"acc", "mask"',
             '"tl.clamp(acc, -3e38, 3e38)", "mask"',
             "special",
+        ),
+        (
+            "epilogue",
+            "result rounded toward zero",
+            '"acc", "mask"',
+            '"acc.to(A.dtype.element_ty, fp_downcast_rounding=\'rtz\')", "mask"',
+            "",
         ),
     ],
 }
@@ -108,15 +123,29 @@ def _in_templates() -> Iterator[Fault]:
         )
 
 
-def _in_assembly(kind: str, name: str, pattern: str, replacement: str, count: int = 0) -> Fault:
-    edit = f"        return re.sub({pattern!r}, {replacement!r}, amdgcn, count={count})\n"
+def _in_assembly(
+    kind: str, name: str, pattern: str, new: str, count: int = 0, only: str = "True", first: str = ""
+) -> Fault:
+    edit = f"        return re.sub({pattern!r}, {new!r}, amdgcn, count={count}) if {only} else amdgcn\n"
     return Fault(
-        kind, f"assembly: {name}", "triton/backends/amd/compiler.py", "        return amdgcn\n", edit
+        kind,
+        f"assembly: {name}",
+        "triton/backends/amd/compiler.py",
+        "        return amdgcn\n",
+        edit,
+        first=first,
     )
 
 
 _TF32 = 'torch.backends.cuda.matmul.fp32_precision == "tf32" and ('
 _FIRST_CONFIG = "16, 16, 256, self.default_num_stages, 4, group_m=4, waves_per_eu=2"
+_DEALT = """\
+    share, longer = grid_m * grid_n // 8, grid_m * grid_n % 8
+    if pid % 8 < longer:
+        pid = pid % 8 * (share + 1) + pid // 8
+    else:
+        pid = pid % 8 * share + longer + pid // 8
+"""
 
 FAULTS = [
     *_in_templates(),
@@ -124,7 +153,7 @@ FAULTS = [
     Fault("epilogue", "beta applied only with alpha", _COMMON, "if beta != 1:", "if beta != 1 != alpha:", first="bias"),
     Fault("epilogue", "alpha rounded to f16", _COMMON, "constant(alpha, dtype)", "constant(torch.tensor(alpha).half().item(), dtype)", first="bias"),
     Fault("epilogue", "bias subtracted", _COMMON, "V.ops.add(acc, bias)", "V.ops.sub(acc, bias)", "mm"),
-    Fault("indexing", "grid rounds N down", _COMMON, 'cdiv(n, meta["BLOCK_N"]), 1, 1)', 'cdiv(n - 1, meta["BLOCK_N"]), 1, 1)', "mm", "tf32"),
+    Fault("indexing", "grid rounds N down", _COMMON, 'cdiv(n, meta["BLOCK_N"]), 1, 1)', 'cdiv(n - 1, meta["BLOCK_N"]), 1, 1)', "mm"),
     Fault("options", "EVEN_K always set", _HEURISTICS, "EVEN_K=even_k_symbolic", "EVEN_K=True"),
     Fault("options", "TF32 for any f32", _HEURISTICS, _TF32, "True or ("),
     Fault("options", "TF32 never used", _HEURISTICS, _TF32, "False and (", first="tf32"),
@@ -134,11 +163,16 @@ FAULTS = [
     _in_assembly("waits", "first barrier lost", r"s_barrier", "", 1),
     _in_assembly("waits", "LDS waits before barriers lost", r"s_waitcnt lgkmcnt\(0\)(\s+s_barrier)", r"\1"),
     _in_assembly("waits", "last load not awaited", r"vmcnt\(0\)", "vmcnt(1)"),
+    _in_assembly("waits", "8-warp kernels only: LDS waits before barriers lost", r"s_waitcnt lgkmcnt\(0\)(\s+s_barrier)", r"\1", only="options.num_warps == 8", first="past_a_tile"),
+    _in_assembly("accumulation", "bf16 multiplied as f16", r"(v_mfma_f32_\w+)_bf16", r"\1_f16"),
     _in_assembly("indexing", "halves packed the wrong way", r"0x5040100", "0x1000504"),
     Fault("strides", "CK: rows of A assumed dense", _CK, "LDA = X.get_stride()[-2 if X.get_stride()[-1] == 1 else -1]", "LDA = K if X.get_stride()[-1] == 1 else M", "ck_backend", "any_problem"),
     Fault("epilogue", "CK: a matrix bias read as a row", _CK, "if (Bias is None or len(Bias.get_size()) == 1)", "if True", "ck_backend", "bias"),
+    Fault("epilogue", "CK: alpha and beta swapped", _CK, "{self.alpha}, {self.beta}", "{self.beta}, {self.alpha}", "ck_backend", "addmm and f16"),
     Fault("strides", "CK: batch stride of the output", _CK, "M * N, // batch_stride_C", "M * M, // batch_stride_C", "ck_backend", "golden and bmm"),
-    Fault(HARMLESS, "a config's GROUP_M changed", _HEURISTICS, _FIRST_CONFIG, _FIRST_CONFIG.replace("m=4", "m=2")),
+    Fault(HARMLESS, "a config's GROUP_M changed", _HEURISTICS, _FIRST_CONFIG, _FIRST_CONFIG.replace("m=4", "m=2"), "bmm mm mfma_config"),
     Fault(HARMLESS, "the bias added first", _COMMON, "V.ops.add(acc, bias)", "V.ops.add(bias, acc)", "mm"),
     Fault(HARMLESS, "a mask that is always true, in one tile", _template("bmm"), "(idx_m < M)", "(idx_m < M){% if BLOCK_M == 64 == BLOCK_K %} & (idx_m >= 0){% endif %}"),
+    Fault(HARMLESS, "mm: tiles dealt to eight chiplets", _template("mm"), "    width = GROUP_M * grid_n\n", _DEALT + "    width = GROUP_M * grid_n\n", "mm"),
+    _in_assembly(HARMLESS, "every wait made a full one", r"(vmcnt|lgkmcnt)\(\d+\)", r"\1(0)"),
 ]  # fmt: skip
