@@ -14,6 +14,7 @@ from gemmcheck.checker import Checker, Request
 from gemmcheck.files import write_atomically
 from gemmcheck.problem import Problem
 from gemmcheck.timing import timer
+from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.stopwatch import Stopwatch
 from gemmcheck.triton_config import TritonConfig
 from gemmcheck.workers.pool import Pool
@@ -80,7 +81,7 @@ def sample(method, target, built):
     def times(name, percent, candidates):
         with Gpu(target).reserved(alone=True):
             kernels = [candidate.build(target) for candidate in candidates]
-            return rounds.run(with_more_k(name, percent), kernels, timer.Plan())
+            return rounds.run(with_more_k(name, percent), kernels, Plan())
 
     if method == "replay":
         return {

@@ -17,7 +17,8 @@ from gemmcheck.checker import Checker, Request
 from gemmcheck.files import FIXTURES
 from gemmcheck.gate.benefit import Benefit, Timings
 from gemmcheck.gate.probes import read_workload
-from gemmcheck.timing.timer import Plan, measure, passing
+from gemmcheck.timing.plan import Plan
+from gemmcheck.timing.timer import measure, passing
 from gemmcheck.triton_config import TritonConfig
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gemmcheck.emulator.waves import Array
+from gemmcheck.emulator.arrays import Array
 
 _F16_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 

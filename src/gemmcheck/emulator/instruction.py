@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemmcheck.amdgpu.architectures import Architecture
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.operands import Operand, parse_operand
-from gemmcheck.emulator.waves import Array, Waves
+from gemmcheck.emulator.waves import Waves
 
 Execute = Callable[[Waves], None]
 Operation = tuple[str, Callable[..., Any]]  # "result types < source types", and what each lane computes

@@ -9,6 +9,7 @@ import numpy as np
 from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
 from gemmcheck.amdgpu.assembly import KernelText, read_kernel
 from gemmcheck.emulator import races, schedule
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Aborted, Fault
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.memory import POISON_BYTE, Bytes, Memory, Stored
@@ -16,7 +17,6 @@ from gemmcheck.emulator.program import decode_kernel
 from gemmcheck.emulator.spaces import GlobalSpace, LocalSpace, PrivateSpace
 from gemmcheck.emulator.start import start_waves
 from gemmcheck.emulator.trace import Trace
-from gemmcheck.emulator.waves import Array
 
 _BATCH_WAVES = 512  # more would push a kernel's live registers out of the CPU's cache
 

@@ -9,20 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemmcheck.emulator import floats
+from gemmcheck.emulator.arrays import Array, join, pack_lanes, uniform, unpack_lanes
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.waves import (
-    AGPR0,
-    EXEC,
-    M0,
-    VCC,
-    VGPR0,
-    Array,
-    Waves,
-    join,
-    pack_lanes,
-    uniform,
-    unpack_lanes,
-)
+from gemmcheck.emulator.waves import AGPR0, EXEC, M0, VCC, VGPR0, Waves
 
 Reader = Callable[[Waves], Array]
 Writer = Callable[[Waves, Array], None]

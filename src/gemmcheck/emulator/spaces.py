@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array, every_lane
 from gemmcheck.emulator.faults import Fault, Unsupported
 from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region, item_type
 from gemmcheck.emulator.trace import Trace
-from gemmcheck.emulator.waves import Array, every_lane
 
 _EVERY_LANE = np.ones((1, 1, 1), bool)
 

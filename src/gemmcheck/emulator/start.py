@@ -6,10 +6,11 @@ import numpy as np
 
 from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
 from gemmcheck.amdgpu.assembly import KernelText
+from gemmcheck.emulator.arrays import Array, pack_lanes, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.isa.global_memory import SCRATCH_DESCRIPTOR
 from gemmcheck.emulator.launch import Launch
-from gemmcheck.emulator.waves import EXEC, VGPR0, Array, Waves, pack_lanes, uniform
+from gemmcheck.emulator.waves import EXEC, VGPR0, Waves
 
 # Descriptor fields that must have these values, since nothing else is modelled.
 _ASSUMED = {

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.memory import Addresses
-from gemmcheck.emulator.waves import Array
 
 
 @dataclass(frozen=True)

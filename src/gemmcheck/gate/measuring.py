@@ -9,7 +9,8 @@ from gemmcheck.gate.bench import Bench
 from gemmcheck.gate.benefit import Timings
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
-from gemmcheck.timing.timer import Plan, measure
+from gemmcheck.timing.plan import Plan
+from gemmcheck.timing.timer import measure
 from gemmcheck.triton_config import TritonConfig
 
 

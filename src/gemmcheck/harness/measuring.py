@@ -23,6 +23,7 @@ from gemmcheck.timing import documents, timer, verdicts
 from gemmcheck.timing.baseline import Baseline, TimingCase
 from gemmcheck.timing.comparison import Judgement
 from gemmcheck.timing.intervals import SESSIONS
+from gemmcheck.timing.plan import ROUNDS, Plan
 from gemmcheck.timing.stopwatch import Stopwatch
 
 _MEASURED = pytest.StashKey[dict[str, Any]]()
@@ -119,8 +120,8 @@ def costs(request: pytest.FixtureRequest, gemm: Gemm) -> Costs:
 
 @pytest.fixture(scope="session")
 def gemm_stopwatch(pytestconfig: pytest.Config, gemm_run: Run) -> Stopwatch:
-    rounds = max(pytestconfig.option.benchmark_min_rounds, timer.ROUNDS)
-    return Stopwatch(gemm_run.checker, timer.Plan(rounds))
+    rounds = max(pytestconfig.option.benchmark_min_rounds, ROUNDS)
+    return Stopwatch(gemm_run.checker, Plan(rounds))
 
 
 @pytest.fixture

@@ -1,11 +1,6 @@
 """A built kernel with all that its launch needs, so that it outlives the Triton or CK that built it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-
-from gemmcheck.candidate import Candidate, Kernel
-from gemmcheck.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,15 +29,3 @@ class Binary:
     dispatch: Dispatch | None = None
     workspace_bytes: int = 0
     splits: int = 1  # of K, for the oracle
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoredCandidate(Candidate):
-    """Lets a binary be checked and timed like any other candidate."""
-
-    binary: Binary
-
-    def build(self, target: Target) -> Kernel:
-        from gemmcheck.timing.replay import StoredKernel
-
-        return StoredKernel(self.binary, target)

@@ -1,7 +1,7 @@
 """Takes the binary and its launch out of a built candidate. This runs in workers."""
 
 from gemmcheck.backends.ck import CkCandidate
-from gemmcheck.backends.triton import TritonCandidate
+from gemmcheck.backends.templates import TritonCandidate
 from gemmcheck.candidate import Candidate
 from gemmcheck.ck import build, host
 from gemmcheck.ck.kernel import workspace_or_reject

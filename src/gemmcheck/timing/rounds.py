@@ -15,7 +15,7 @@ from gemmcheck.candidate import Kernel
 from gemmcheck.errors import CannotCheck
 from gemmcheck.problem import Problem
 from gemmcheck.tensors import TORCH_DTYPES, view
-from gemmcheck.timing.timer import Plan
+from gemmcheck.timing.plan import Plan
 from gemmcheck.workers import serve
 
 _SAMPLE_MICROSECONDS = 400  # long beside an event's resolution and the host's work, short beside drift

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gemmcheck import verify
 from gemmcheck.backends.triton import Triton
-from gemmcheck.candidate import Candidate
+from gemmcheck.candidate import Candidate, Kernel
 from gemmcheck.checker import Checker, Request
 from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.oracle.trials import default_trials
@@ -18,10 +18,22 @@ from gemmcheck.target import Target
 from gemmcheck.targets import current
 from gemmcheck.timing import timer
 from gemmcheck.timing.baseline import Timed, TimingCase
-from gemmcheck.timing.binary import Binary, StoredCandidate
-from gemmcheck.timing.timer import Plan
+from gemmcheck.timing.binary import Binary
+from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.winner import fastest
 from gemmcheck.workers.process import WorkerLost
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredCandidate(Candidate):
+    """Lets a binary be checked and timed like any other candidate."""
+
+    binary: Binary
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.timing.replay import StoredKernel
+
+        return StoredKernel(self.binary, target)
 
 
 @dataclass(frozen=True)

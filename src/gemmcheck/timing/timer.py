@@ -1,7 +1,7 @@
 """Times several candidates against each other on a GPU. This module loads without torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Checker, Request
@@ -9,19 +9,11 @@ from gemmcheck.errors import CannotCheck
 from gemmcheck.problem import Problem
 from gemmcheck.results import CandidateResult, ProblemResult
 from gemmcheck.targets import current
+from gemmcheck.timing.plan import Plan
 from gemmcheck.workers import serve
 from gemmcheck.workers.process import WorkerLost
 
-ROUNDS = 60
 _TIME_LIMIT = 3600  # most of which may go into waiting for the GPU
-
-
-@dataclass(frozen=True)
-class Plan:
-    rounds: int = ROUNDS
-    seconds: float = 0.0  # further rounds are added until they fill this much device time
-    warm_up_seconds: float = 0.03
-    fresh: bool = False  # in another process than the last job, as a second measurement should be
 
 
 def passing(

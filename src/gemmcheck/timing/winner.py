@@ -7,7 +7,8 @@ from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Checker
 from gemmcheck.problem import Problem
 from gemmcheck.timing import intervals
-from gemmcheck.timing.timer import Plan, measure
+from gemmcheck.timing.plan import Plan
+from gemmcheck.timing.timer import measure
 
 _SCREENING = Plan(rounds=5)
 _FINALISTS = 4

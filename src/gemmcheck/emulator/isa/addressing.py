@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array, join, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Statement
 from gemmcheck.emulator.operands import Operand, reader
-from gemmcheck.emulator.waves import Array, Waves, join, uniform
+from gemmcheck.emulator.waves import Waves
 
 # Each lane's address, and the lanes that reach memory (None for all). A buffer access that is partly
 # out of range comes as one such pair for each word.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gemmcheck.emulator.waves import Array
+from gemmcheck.emulator.arrays import Array
 
 COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
     "eq": operator.eq,

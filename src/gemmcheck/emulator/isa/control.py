@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
+from gemmcheck.emulator.arrays import Array, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
-from gemmcheck.emulator.waves import EXEC, VCC, Array, Waves, uniform
+from gemmcheck.emulator.waves import EXEC, VCC, Waves
 
 _CONDITIONS: dict[str, Callable[[Waves], Array]] = {
     "s_branch": lambda waves: uniform(True, bool),

@@ -7,7 +7,7 @@ AMD's emulator, rocjitsu, measured on hardware, and with them LLVM's sequence ro
 import numpy as np
 
 from gemmcheck.emulator import floats
-from gemmcheck.emulator.waves import Array
+from gemmcheck.emulator.arrays import Array
 
 _STEP = 64  # in the exponent
 _FAR_APART = 96

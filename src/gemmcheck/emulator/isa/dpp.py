@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array, every_lane
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Execute, Statement
 from gemmcheck.emulator.operands import Operand, Reader, to_bits
-from gemmcheck.emulator.waves import Array, Waves, every_lane
+from gemmcheck.emulator.waves import Waves
 
 _LANE = np.arange(64)
 _ROW, _IN_ROW = _LANE & 48, _LANE & 15

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gemmcheck.emulator import floats
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.instruction import Operation
 from gemmcheck.emulator.isa import bits, division
-from gemmcheck.emulator.waves import Array
 
 _F1, _F2, _F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
 

@@ -7,13 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from gemmcheck.emulator import floats
+from gemmcheck.emulator.arrays import LANES, Array, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Statement, needing
 from gemmcheck.emulator.isa import addressing
 from gemmcheck.emulator.isa.addressing import Locate
 from gemmcheck.emulator.isa.transfer import Width, loaded_writer, stored_reader
 from gemmcheck.emulator.operands import Operand, Reader, reader
-from gemmcheck.emulator.waves import LANES, M0, Array, Waves, uniform
+from gemmcheck.emulator.waves import M0, Waves
 
 # On gfx90a spills go through a buffer with this descriptor, which the hardware provides.
 SCRATCH_DESCRIPTOR = (0, 0x80000000, 0xFFFFFFFF, 0x00EA4FAC)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import LANES, Array
 from gemmcheck.emulator.instruction import Operation
 from gemmcheck.emulator.isa import bits
-from gemmcheck.emulator.waves import LANES, Array
 
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
 _SUPPORTED_SHIFTS = np.array([0, 1, 2, 3, 4, 0, 0, 0], np.uint64)  # of v_lshl_add_u64

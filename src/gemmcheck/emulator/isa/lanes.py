@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import LANES, Array, every_lane, unpack_lanes
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
 from gemmcheck.emulator.operands import reader, writer
-from gemmcheck.emulator.waves import EXEC, LANES, Array, Waves, every_lane, unpack_lanes
+from gemmcheck.emulator.waves import EXEC, Waves
 
 
 def _from_lanes(value: Array, lanes: Array) -> Array:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
 from gemmcheck.emulator.isa.transfer import Width, loaded_writer, stored_reader
 from gemmcheck.emulator.operands import reader
-from gemmcheck.emulator.waves import Array, Waves
+from gemmcheck.emulator.waves import Waves
 
 _WORDS = {"b32": Width(4), "b64": Width(8), "b96": Width(12), "b128": Width(16)}
 _READS = {

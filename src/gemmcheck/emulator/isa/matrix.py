@@ -12,11 +12,12 @@ import numpy as np
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Mfma
 from gemmcheck.emulator import floats
+from gemmcheck.emulator.arrays import Array, stack, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
 from gemmcheck.emulator.memory import item_type
 from gemmcheck.emulator.operands import Operand, Reader, reader
-from gemmcheck.emulator.waves import Array, Waves, stack, uniform
+from gemmcheck.emulator.waves import Waves
 
 _VALUES: dict[str, Callable[[Array], Array]] = {
     "f16": lambda words: floats.from_f16(words.view(np.uint16)),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gemmcheck.emulator import floats
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
 from gemmcheck.emulator.isa.vector import bind, part_writer
@@ -19,7 +20,7 @@ from gemmcheck.emulator.operands import (
     with_sign,
     writer,
 )
-from gemmcheck.emulator.waves import Array, Waves
+from gemmcheck.emulator.waves import Waves
 
 _TABLE: dict[str, tuple[str, int, Callable[..., Array]]] = {
     "v_pk_add_f32": ("f32", 2, operator.add),

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
 from gemmcheck.emulator.isa import bits
 from gemmcheck.emulator.operands import parse_operand, reader, writer
-from gemmcheck.emulator.waves import EXEC, Array, Waves
+from gemmcheck.emulator.waves import EXEC, Waves
 
 Function = Callable[..., Array]
 

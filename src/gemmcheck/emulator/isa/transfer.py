@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array, stack
 from gemmcheck.emulator.operands import Operand, Writer
-from gemmcheck.emulator.waves import Array, Waves, stack
+from gemmcheck.emulator.waves import Waves
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gemmcheck.emulator.arrays import Array, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Operation, Statement, needing
 from gemmcheck.emulator.isa import dpp, float_table, integer_table
@@ -21,7 +22,7 @@ from gemmcheck.emulator.operands import (
     with_sign,
     writer,
 )
-from gemmcheck.emulator.waves import Array, Waves, uniform
+from gemmcheck.emulator.waves import Waves
 
 # SDWA's names for the parts of a register: (offset, width) in bits.
 _PARTS = {

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemmcheck.amdgpu.architectures import WAVE_SIZE
+from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.program import Block
 from gemmcheck.emulator.races.waits import Operation, follow
 from gemmcheck.emulator.trace import LdsAccess, Trace
-from gemmcheck.emulator.waves import Array
 
 
 @dataclass(frozen=True)
