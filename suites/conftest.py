@@ -1,9 +1,13 @@
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from gemmcheck.errors import BadInput, CannotCheck
 from gemmcheck.harness.run import RUN
+
+sys.path.append(str(Path(__file__).parent))  # for what several suites share
 
 
 @pytest.hookimpl(trylast=True)

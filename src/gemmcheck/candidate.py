@@ -7,7 +7,7 @@ torch. `offer`, `build` and everything on a kernel run in a worker.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from gemmcheck.oracle.inputs import Inputs
     from gemmcheck.oracle.trials import Trial
     from gemmcheck.target import Target
+
+Element = tuple[int, int, int]  # of the output: batch, row, column
 
 
 class Rejected(Exception):
@@ -40,6 +42,7 @@ class Kernel(ABC):
     lds_bytes: int = 0  # what the launch asks for, beyond what the code declares
     tf32: bool | None = None  # where `assembly` does not tell
     options: Mapping[str, Any] = {}
+    facts: Mapping[str, Any] = {}  # for known-issue entries
     build_seconds: float = 0.0
 
     @abstractmethod
@@ -75,8 +78,8 @@ class Candidate(ABC):
 
         return Inputs(self.problem, trial, self.arithmetic)
 
-    def workgroup_of(self, batch: int, row: int, column: int) -> int | None:
-        """The workgroup expected to store this element, counted x first. Large problems need it."""
+    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+        """The workgroups expected to store these, counted x first, if known. Large problems need it."""
         return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,14 @@ class Request:
 
     def __str__(self) -> str:
         return str(self.problem)
+
+
+class Stopped(CannotCheck):
+    """The machine failed midway, or the checker was closed. `result` keeps the finished verdicts."""
+
+    def __init__(self, cause: BaseException, result: ProblemResult) -> None:
+        self.interrupted, self.result = isinstance(cause, CancelledError), result
+        super().__init__("interrupted" if self.interrupted else str(cause))
 
 
 class Checker:
@@ -94,6 +102,7 @@ class Checker:
         waiting = list(request.select(offer.candidates) if request.select else offer.candidates)
         trials = request.trials or default_trials(request.problem)
         wanted = len(waiting) if request.max_candidates is None else request.max_candidates
+        stops: list[Exception] = []
         while waiting and (room := wanted - len(result.candidates) + len(result.having("rejected"))) > 0:
             batch, waiting = waiting[:room], waiting[room:]
             self.on_progress(0, len(batch))
@@ -105,16 +114,23 @@ class Checker:
             for job in jobs:
                 job.add_done_callback(lambda _: self.on_progress(1, 0))
             result.candidates += [
-                self._verdict(request, *pair) for pair in zip(batch, jobs[::-1], strict=True)
+                self._verdict(request, *pair, stops) for pair in zip(batch, jobs[::-1], strict=True)
             ]
         known.label_result(result)
+        if stops:
+            raise Stopped(stops[0], result) from stops[0]
         return result
 
     def _verdict(
-        self, request: Request, candidate: Candidate, job: Future[CandidateResult]
+        self, request: Request, candidate: Candidate, job: Future[CandidateResult], stops: list[Exception]
     ) -> CandidateResult:
+        """Trouble that is not the candidate's is added to `stops`."""
         try:
             result = job.result()
+        except (CancelledError, CannotCheck, OSError) as stop:
+            stops.append(stop)
+            result = verify.blank_result(candidate)
+            result.reason = str(stop) or "interrupted"
         except WorkerLost as loss:
             result = verify.blank_result(candidate)
             result.status = "failed"

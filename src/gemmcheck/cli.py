@@ -24,7 +24,6 @@ COMMANDS = {
     "cache": "show or clear the cached builds",
     "doctor": "say what can run here and how to get the rest",
 }
-INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (CannotCheck, OSError) as error:
         return _stop(words, f"could not check: {error}", Exit.CANNOT_CHECK)
     except KeyboardInterrupt:
-        return _stop(words, "interrupted", INTERRUPTED)
+        return _stop(words, "interrupted", Exit.INTERRUPTED)
 
 
 def _dispatch(words: list[str]) -> int:

@@ -8,6 +8,7 @@ class Exit(IntEnum):
     FINDING = 1
     BAD_INPUT = 2
     CANNOT_CHECK = 3
+    INTERRUPTED = 130
 
 
 class BadInput(ValueError):

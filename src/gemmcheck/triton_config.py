@@ -10,7 +10,8 @@ from typing import Any
 
 from gemmcheck.errors import BadInput
 
-AMD_OPTIONS = ("matrix_instr_nonkdim", "waves_per_eu", "kpack")
+_UNSET = {"matrix_instr_nonkdim": 0, "waves_per_eu": 0, "kpack": 1}  # as if the option were not given
+AMD_OPTIONS = tuple(_UNSET)
 _TILE = ("BLOCK_M", "BLOCK_N", "BLOCK_K")
 
 
@@ -69,6 +70,13 @@ class TritonConfig:
 
 
 KEYS = tuple(field.name for field in fields(TritonConfig))
+
+
+def dropped_options(config: dict[str, Any], reached: dict[str, Any]) -> dict[str, int]:
+    """The config's AMD options that differ from what reached the compiler."""
+    return {
+        key: config[key] for key, unset in _UNSET.items() if config.get(key, unset) != reached.get(key, unset)
+    }
 
 
 def format_config(config: Mapping[str, Any]) -> str:

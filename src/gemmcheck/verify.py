@@ -75,13 +75,12 @@ def _repeats(new: Finding, earlier: list[Finding]) -> bool:
 def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
     result.code, result.tf32, result.build_seconds = kernel.code, kernel.tf32, round(kernel.build_seconds, 3)
     result.options = {name: kernel.options[name] for name in AMD_OPTIONS if name in kernel.options}
+    result.facts |= kernel.facts
     result.facts |= {f"compiled_{name}": kernel.options[name] for name in KEYS if name in kernel.options}
     if kernel.assembly is None:
         return
     text = read_kernel(kernel.assembly, kernel_names(kernel.assembly)[0])
     result.code, result.mfma = text.code_hash, text.mfma
-    # Triton's ping-pong schedule shows in its changes of wave priority.
-    result.facts["ping_pong"] = any(each.startswith("s_setprio") for each in text.instructions)
     result.tf32 = any(opcode.endswith("xf32") for opcode in text.mfma)
     if architecture := target.architecture:
         sizes = (architecture.mfma[opcode].size for opcode in text.mfma if opcode in architecture.mfma)

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from gemmcheck.backends.whole import Compiled
+from gemmcheck.backends.compiled import Compiled
 from gemmcheck.cases import whole as cases
 from gemmcheck.cases.layouts import arranged, layout_names
 from gemmcheck.checker import Request

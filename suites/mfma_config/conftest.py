@@ -1,6 +1,6 @@
 import pytest
 
-from gemmcheck.gate import inspection
+from gemmcheck import inspection
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from gemmcheck.checker import Checker
-from gemmcheck.gate.inspection import Knob, offered, written
+from gemmcheck.inspection import Knob, offered, written
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import misbehaving
@@ -73,6 +74,29 @@ def test_a_gpu_memory_fault_fails_one_candidate(gemm_run):
     assert check_edited(gemm_run.checker, str(PROBLEM)).status == "passed"
 
 
+def start(*arguments, cwd=None, stdout=None, **variables):
+    return subprocess.Popen(
+        [sys.executable, *arguments],
+        cwd=cwd,
+        stdout=stdout,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "GEMMCHECK_WORKERS": "1", **variables},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    )
+
+
+def test_an_interrupted_check_gives_the_finished_verdicts_and_calls_the_rest_unchecked(tmp_path):
+    words = "-m gemmcheck check mm --shape 133x259x77 --dtype f16 --target gfx942 --json".split()
+    process = start(*words, stdout=subprocess.PIPE, GEMMCHECK_CACHE=str(tmp_path))
+    eventually(lambda: len(list(tmp_path.glob("builds/*.lock"))) >= 3)
+    process.send_signal(signal.SIGINT)
+    document = json.loads(process.communicate(timeout=20)[0])
+    assert (process.returncode, document["error"], document["findings"]) == (130, "interrupted", [])
+    fates = Counter((each["status"], each["reason"]) for each in document["candidates"])
+    assert fates.keys() == {("passed", None), ("unchecked", "interrupted")}
+    assert fates["passed", None] >= 2
+    assert fates.total() == document["offered"]
+
+
 HANGING_SUITE = """
 import os, misbehaving
 from gemmcheck.checker import Request
@@ -92,14 +116,8 @@ def test_an_ended_run_leaves_nothing_behind(tmp_path, ending):
     (tmp_path / "test_suite.py").write_text(HANGING_SUITE)
     scratch, pids = tmp_path / "scratch", tmp_path / "pids"
     scratch.mkdir()
-    variables = {"PYTHONPATH": os.pathsep.join(sys.path), "GEMMCHECK_WORKERS": "1", "TMPDIR": str(scratch)}
     options = "-p gemmcheck.plugin -p gemmcheck.harness --gemm-target gfx942 --gemm-report report".split()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pytest", *options],
-        cwd=tmp_path,
-        env=os.environ | variables,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
-    )
+    process = start("-m", "pytest", *options, cwd=tmp_path, TMPDIR=str(scratch))
     eventually(lambda: pids.exists() and pids.read_text())
     process.send_signal(ending)
     assert process.wait(20) != 0
@@ -134,6 +152,11 @@ def test_a_full_disk_stops_the_check_and_says_so(gemmcheck, small_disk, variable
     done = gemmcheck(*CHECK, **{variable: str(small_disk)})
     assert done.returncode == 3
     assert "No space left on device" in json.loads(done.stdout)["error"]
+
+
+def test_a_disk_that_fills_up_midway_keeps_the_finished_verdicts(gemmcheck, small_disk):
+    done = gemmcheck(*CHECK, GEMMCHECK_CACHE=str(small_disk))
+    assert {each["status"] for each in json.loads(done.stdout)["candidates"]} == {"passed", "unchecked"}
 
 
 def test_an_unrecognised_torch_is_named_and_is_no_pass(gemmcheck, tmp_path):

@@ -91,6 +91,27 @@ def test_sampling_looks_at_both_sides_of_each_boundary(checker, row):
     assert f"rows {row} " in check_edited(checker, LARGE, source=edit).findings[0].message
 
 
+def reordered(*statements):
+    return Edit(r"(?m)^    width = ", "\n    ".join(["", *statements, "width = "]))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Edit(r"GROUP_M : tl.constexpr = 8", "GROUP_M : tl.constexpr = 2"),
+        reordered("pid = pid % 8 * (tl.num_programs(0) // 8) + pid // 8"),
+        reordered("if pid % 2 == 0:", "    pid += 1", "else:", "    pid -= 1"),
+    ],
+    ids=["bands", "chiplets", "branch"],
+)
+def test_sampling_follows_a_template_that_orders_its_tiles_otherwise(checker, edit):
+    assert check_edited(checker, LARGE, source=edit).status == "passed"
+
+
 def test_an_unknown_order_of_workgroups_is_unchecked_and_not_wrong(checker):
-    edit = Edit(r"GROUP_M : tl.constexpr = 8", "GROUP_M : tl.constexpr = 2")
+    edit = reordered("pid = tl.abs(pid - tl.num_programs(0) + 1)")
     assert check_edited(checker, LARGE, source=edit).status == "unchecked"
+
+
+def test_an_order_that_leaves_tiles_out_is_no_pass(checker):
+    assert check_edited(checker, LARGE, source=reordered("pid = pid // 2")).status == "unchecked"

@@ -4,7 +4,8 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from gemmcheck.backends.triton import Triton, TritonCandidate
+from gemmcheck.backends.templates import TritonCandidate
+from gemmcheck.backends.triton import Triton
 from gemmcheck.candidate import Offer
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem

@@ -8,7 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck.backends.triton import Triton, TritonCandidate
+from gemmcheck.backends.templates import TritonCandidate
+from gemmcheck.backends.triton import Triton
 from gemmcheck.candidate import Offer
 
 

@@ -5,8 +5,9 @@ import shlex
 import pytest
 from edited_wrappers import configured, edited
 
+from gemmcheck.backends.compiled import Compiled
 from gemmcheck.backends.triton import Triton
-from gemmcheck.backends.whole import Compiled, Whole
+from gemmcheck.backends.whole import Whole
 from gemmcheck.checker import Request
 from gemmcheck.errors import CannotCheck
 from gemmcheck.problem import Problem

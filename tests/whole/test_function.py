@@ -3,9 +3,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gemmcheck.backends import whole
-from gemmcheck.backends.aten import Aten
-from gemmcheck.backends.ck import Ck
 from gemmcheck.cases import whole as cases
 from gemmcheck.cases.layouts import MATRIX_LAYOUTS, arranged, layout_names
 from gemmcheck.errors import BadInput
@@ -124,9 +121,3 @@ def test_words_are_read_in_any_case_and_spacing_and_print_back():
 def test_a_function_that_cannot_be_written_is_refused_with_the_cause(words, problem, cause):
     with pytest.raises(BadInput, match=cause):
         Function.parse(words).check(problem)
-
-
-@pytest.mark.parametrize(("inner", "words"), [(Aten(), ""), (Ck(), "mode=unforced")])
-def test_a_backend_that_the_function_cannot_use_is_refused(inner, words):
-    with pytest.raises(BadInput):
-        whole.around(inner, words)

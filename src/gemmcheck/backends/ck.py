@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.candidate import Backend, Candidate, Element, Kernel, Offer
 from gemmcheck.ck import build, hazards, instances, package
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
@@ -136,10 +136,11 @@ class CkCandidate(Candidate):
         splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
         return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
 
-    def workgroup_of(self, batch: int, row: int, column: int) -> int | None:
+    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+        return None if self.arithmetic.splits > 1 else [self._workgroup_of(*each) for each in elements]
+
+    def _workgroup_of(self, batch: int, row: int, column: int) -> int:
         """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""
-        if self.arithmetic.splits > 1:
-            return None
         tile = self.instance.tile
         rows, columns = math.ceil(self.problem.m / tile.m), math.ceil(self.problem.n / tile.n)
         band, row_in_band = divmod(row // tile.m, 4)

@@ -1,14 +1,14 @@
-"""Inductor's Triton templates."""
+"""Inductor's Triton templates, each as one launch on the operands."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.candidate import Backend, Candidate, Element, Kernel, Offer
 from gemmcheck.oracle.traits import Tile
 from gemmcheck.problem import Problem
 from gemmcheck.results import Finding
@@ -17,7 +17,7 @@ from gemmcheck.triton_config import AMD_OPTIONS, TritonConfig, config_label, for
 
 
 @dataclass(frozen=True)
-class Triton(Backend):
+class Templates(Backend):
     """By default, the installed torch's own list of configs."""
 
     configs: tuple[TritonConfig, ...] | None = None  # instead of that list, exactly as they are
@@ -48,25 +48,28 @@ class Triton(Backend):
 
     def offer(self, problem: Problem, target: Target) -> Offer:
         from gemmcheck.inductor import triton_choices
+        from gemmcheck.inductor.lowering import BACKENDS
 
         findings = []
         with self.applied() as settings:
             try:
-                choices = triton_choices.choices(problem, settings | {_BACKENDS: "ATEN,TRITON"})
+                choices = triton_choices.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
             except Exception as error:
                 # Without ATen's choices the templates may still be within reach.
-                choices = triton_choices.choices(problem, settings | {_BACKENDS: "TRITON"})
+                choices = triton_choices.choices(problem, settings | {BACKENDS: "TRITON"})
                 findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
         candidates: list[Candidate] = [
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
         if (choices and choices.composite) or not (candidates or templates_are_due(problem)):
-            from gemmcheck.backends import whole
-
-            candidates += whole.remaining(self, problem, target).candidates
+            candidates += self._beyond_templates(problem, target)
         if not candidates and templates_are_due(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
+
+    @abstractmethod
+    def _beyond_templates(self, problem: Problem, target: Target) -> list[Candidate]:
+        """The choices that are more than one launch on the operands, or the kernels that replace the GEMM."""
 
     def _candidate(self, problem: Problem, choice: Any) -> TritonCandidate:
         config = choice.config
@@ -83,9 +86,6 @@ class Triton(Backend):
             extra_arguments=choice.extra_arguments,
             forward_options=self.forward_options,
         )
-
-
-_BACKENDS = "max_autotune_gemm_backends"
 
 
 def templates_are_due(problem: Problem) -> bool:
@@ -110,17 +110,11 @@ class TritonCandidate(Candidate):
         built = triton_kernel.build(autotuner, target, forwarded)
         return triton_kernel.TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
 
-    def workgroup_of(self, batch: int, row: int, column: int) -> int:
-        """Tiles are numbered down each column of a band of GROUP_M tile rows, then band by band."""
-        tile_m, tile_n, band_height = (self.config[key] for key in ("BLOCK_M", "BLOCK_N", "GROUP_M"))
-        rows, columns = math.ceil(self.problem.m / tile_m), math.ceil(self.problem.n / tile_n)
-        band, row_in_band = divmod(row // tile_m, band_height)
-        height = min(band_height, rows - band * band_height)
-        band_start = band * band_height * columns
-        # A short last band counts its rows from the start of the grid, not of the band.
-        return (
-            batch * rows * columns
-            + band_start
-            + column // tile_n * height
-            + (row_in_band - band_start) % height
-        )
+    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+        from gemmcheck.inductor import tile_order
+
+        height, width, in_a_batch = self.config["BLOCK_M"], self.config["BLOCK_N"], self.extra_arguments[-3]
+        wanted = [(batch, (row // height, column // width)) for batch, row, column in elements]
+        tiles = frozenset(tile for _, tile in wanted)
+        owners = tile_order.owners(self.source, self.facts["template"], in_a_batch, tiles)
+        return [batch * in_a_batch + owners[tile] for batch, tile in wanted] if owners else None

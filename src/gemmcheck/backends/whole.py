@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from gemmcheck.backends import ck
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.triton import Triton, templates_are_due
+from gemmcheck.backends.templates import Templates, templates_are_due
 from gemmcheck.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.ck import instances
-from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.errors import CannotCheck
 from gemmcheck.oracle.traits import Tile
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
@@ -27,29 +27,16 @@ if TYPE_CHECKING:
     from gemmcheck.inductor.whole_compile import Program
     from gemmcheck.oracle.inputs import Inputs
 
-_UNFORCED = Function(mode="unforced")
 _ON_THE_CPU = (
     "ATen's product inside a subgraph choice runs on the CPU; only the generated kernels are emulated"
 )
-
-
-def around(inner: Backend, words: str) -> Backend:
-    """The backend of `gemmcheck check --whole` and `--function WORDS`."""
-    function = Function.parse(words)
-    if function.mode == "unforced":
-        if inner != Triton():
-            raise BadInput("function mode=unforced leaves the choice to autotuning, so nothing can narrow it")
-        return Compiled(function)
-    if not isinstance(inner, Triton | Ck):
-        raise BadInput(f"--whole and --function are for triton and ck, not {inner.name}")
-    return Whole(inner, function)
 
 
 @dataclass(frozen=True)
 class Whole(Backend):
     """One candidate for each of the inner backend's choices, which is forced in it."""
 
-    inner: Triton | Ck = Triton()
+    inner: Templates | Ck
     function: Function = PLAIN
 
     @property
@@ -73,32 +60,35 @@ class Whole(Backend):
             with_aten, program = False, self.compiled(problem, target, None, with_aten=False)
             findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
         choices = program.offered
-        if isinstance(self.inner, Triton) and self.inner.configs is not None:
+        if isinstance(self.inner, Templates) and self.inner.configs is not None:
             choices = [choice for choice in choices if choice.config]
         candidates = [self._candidate(problem, target, choice, with_aten) for choice in choices]
         if not program.offered and self._choices_are_due(problem):
             findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))
-        elif program.wrapper and isinstance(self.inner, Triton) and (program.kernels or not target.emulated):
+        elif (
+            program.wrapper and isinstance(self.inner, Templates) and (program.kernels or not target.emulated)
+        ):
             candidates.append(self._candidate(problem, target, None, with_aten))
         return Offer(list(candidates), findings)
 
     def compiled(
         self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
     ) -> Program:
+        from gemmcheck.inductor.lowering import BACKENDS
         from gemmcheck.inductor.whole_compile import Program
 
         inner, program = self.inner, Program(problem, self.function, target)
-        if isinstance(inner, Triton) and choice and choice.config:
+        if isinstance(inner, Templates) and choice and choice.config:
             inner = dataclasses.replace(inner, configs=(TritonConfig(**choice.config),), sample=None)
             if inner.forward_options:
                 program.forwarded = {key: value for key, value in choice.config.items() if key in AMD_OPTIONS}
         elif isinstance(inner, Ck) and choice and choice.ck:
             inner = dataclasses.replace(inner, instance=choice.ck.instance.name)
-        own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        own: dict[str, Any] = {BACKENDS: "ATEN," * with_aten + self.name.upper()}
         # Among several choices Inductor fuses by benchmark, and then into Triton templates only.
         if self.function.mode == "unfused" or (isinstance(inner, Ck) and self.function.mode != "sole"):
             own |= {"epilogue_fusion": False, "prologue_fusion": False}
-        with inner.applied() if isinstance(inner, Triton) else inner.applied(target) as settings:
+        with inner.applied() if isinstance(inner, Templates) else inner.applied(target) as settings:
             program.compile(settings | own, choice.name if choice else None)
         return program
 
@@ -145,48 +135,8 @@ class Whole(Backend):
         return fields
 
 
-def remaining(backend: Triton, problem: Problem, target: Target) -> Offer:
-    """The choices that are more than one launch on the operands, or the kernels that replace the GEMM."""
-    candidates = Whole(backend, Function(views="passed")).offer(problem, target).candidates
-    return Offer(
-        [
-            each
-            for each in candidates
-            if not (isinstance(each, Forced) and each.choice and each.choice.stands_alone)
-        ]
-    )
-
-
-@dataclass(frozen=True)
-class Compiled(Backend):
-    """The ordinary `torch.compile(mode="max-autotune")`, whatever wins in it. It needs a GPU."""
-
-    function: Function = _UNFORCED
-
-    @property
-    def name(self) -> str:
-        return "triton"
-
-    def arguments(self) -> list[str]:
-        return self.function.arguments()
-
-    def offer(self, problem: Problem, target: Target) -> Offer:
-        self.function.check(problem)
-        # Anything that follows an addmm may make a graph pass take its bias out.
-        apart = problem.bias is not None and bool(set(self.function.fused) - {"negate"})
-        candidate = _Unforced(
-            name="max-autotune",
-            backend="compiled",
-            problem=problem,
-            facts={**self.function.facts_for(problem), "bias_apart": apart},
-            arithmetic=dataclasses.replace(blas_arithmetic(problem, target), rounds_product=apart),
-            function=self.function,
-        )
-        return Offer([candidate])
-
-
 @dataclass(frozen=True, kw_only=True)
-class _FunctionCandidate(Candidate):
+class FunctionCandidate(Candidate):
     function: Function
 
     def inputs(self, trial: Trial) -> Inputs:
@@ -196,12 +146,10 @@ class _FunctionCandidate(Candidate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forced(_FunctionCandidate):
+class Forced(FunctionCandidate):
     whole: Whole
     choice: Choice | None  # None where Inductor does not autotune the function
-    alone: (
-        Candidate | None
-    )  # a CK instance by itself, which autotuning would ask whether it supports the sizes
+    alone: Candidate | None  # a CK instance by itself, which autotuning would ask about the sizes
     with_aten: bool
 
     def build(self, target: Target) -> Kernel:
@@ -218,11 +166,3 @@ class Forced(_FunctionCandidate):
         if (program.forced is None) != (self.choice is None) or program.offered:
             raise CannotCheck("Inductor did not offer the same choices a second time")
         return ForcedKernel(program, instance)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Unforced(_FunctionCandidate):
-    def build(self, target: Target) -> Kernel:
-        from gemmcheck.backends.whole_kernel import UnforcedKernel
-
-        return UnforcedKernel(self.problem, self.function)

@@ -72,7 +72,7 @@ class ForcedKernel(_FunctionKernel):
         if marks and not matching and not (ck and program.function.mode == "aot"):
             raise CannotCheck("the generated wrapper does not hold the forced choice's kernel")
         if described := ck or (isinstance(self._chosen, GeneratedTriton) and self._chosen.described()):
-            for name in ("assembly", "code", "lds_bytes", "tf32", "options", "build_seconds"):
+            for name in ("assembly", "code", "lds_bytes", "tf32", "options", "facts", "build_seconds"):
                 setattr(self, name, getattr(described, name))
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:

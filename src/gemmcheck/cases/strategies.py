@@ -4,6 +4,7 @@ Only short lists are sampled: Hypothesis mixes constants from whichever modules 
 ranges, and the smoke and premerge tiers must not depend on that.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from hypothesis import strategies as st
@@ -23,15 +24,16 @@ def edges(largest_tile: int) -> list[int]:
 
 
 @st.composite
-def problems(draw: st.DrawFn, op: str, dtype: str, largest_tile: int = 256) -> Problem:
-    """Any sizes, layouts, bias and scalars. Sizes for tf32 are large enough for Inductor to use it."""
+def problems(
+    draw: st.DrawFn, op: str, dtype: str, largest_tile: int = 256, without: Collection[str] = ()
+) -> Problem:
+    """Any sizes, bias, scalars, and layouts but `without`. tf32 gets sizes at which Inductor uses it."""
     sizes: dict[str, Any] = {name: draw(st.sampled_from(edges(largest_tile))) for name in "mnk"}
     if dtype == "tf32":
         sizes = {"m": max(sizes["m"], 16), "n": sizes["n"] + 512, "k": sizes["k"] + 512}
     if op.endswith("bmm"):
         sizes["batch"] = draw(st.sampled_from((1, 2) if dtype == "tf32" else (1, 2, 3, 5)))
-    # A stepped operand takes a whole compilation for each candidate, which is slow at tf32's sizes.
-    names = [name for name in layout_names(op) if (name, dtype) != ("stepped", "tf32")]
+    names = [name for name in layout_names(op) if name not in without]
     layouts = {operand: draw(st.sampled_from(names)) for operand in "ab"}
     if op not in ("addmm", "baddbmm"):
         return arranged(Problem(op, dtype, **sizes), **layouts)

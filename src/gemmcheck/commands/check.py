@@ -4,14 +4,17 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
+from concurrent.futures import CancelledError, wait
+from contextlib import suppress
 from dataclasses import asdict
 
-from gemmcheck.backends import whole
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
+from gemmcheck.backends.compiled import Compiled
 from gemmcheck.backends.triton import Triton
+from gemmcheck.backends.whole import Whole
 from gemmcheck.candidate import Backend, Candidate
-from gemmcheck.checker import Checker, Request
+from gemmcheck.checker import Checker, Request, Stopped
 from gemmcheck.errors import BadInput, Exit
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
@@ -20,6 +23,7 @@ from gemmcheck.results import CandidateResult, ProblemResult
 from gemmcheck.target import TARGET_NAMES, Target
 from gemmcheck.text import describe_counts, describe_target, describe_trouble
 from gemmcheck.triton_config import TritonConfig
+from gemmcheck.whole.function import Function
 
 _BACKEND_OPTIONS = {"triton": ("config", "exhaustive", "forward-options"), "ck": ("instance", "split-k")}
 
@@ -74,9 +78,18 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         print("gemmcheck: building every CK instance takes hours; see --max-candidates", file=sys.stderr)
     with Checker(arguments.target) as checker, showing_progress(checker):
-        result = checker.check(request)
-    status = result.exit_status(strict=arguments.strict)
-    print(_json(result, checker.target) if arguments.json else _text(result, checker.target, status))
+        job = checker.start(request)
+        with suppress(KeyboardInterrupt):  # leaving the block ends the workers, and with them the job
+            wait([job])
+    try:
+        result, stop = job.result(), None
+    except CancelledError:  # before any candidate was begun
+        raise KeyboardInterrupt from None
+    except Stopped as error:
+        result, stop = error.result, error
+        print(f"gemmcheck: stopped early: {stop}", file=sys.stderr)
+    status = Exit.INTERRUPTED if stop and stop.interrupted else result.exit_status(strict=arguments.strict)
+    print(_json(result, checker.target, stop) if arguments.json else _text(result, checker.target, status))
     return status
 
 
@@ -103,8 +116,19 @@ def _backend(arguments: argparse.Namespace) -> Backend:
     elif arguments.backend == "ck":
         backend = Ck(arguments.instance or "*", arguments.split_k)
     if arguments.whole or arguments.function is not None:
-        return whole.around(backend, arguments.function or "")
+        return _around(backend, arguments.function or "")
     return backend
+
+
+def _around(inner: Backend, words: str) -> Backend:
+    function = Function.parse(words)
+    if function.mode == "unforced":
+        if inner != Triton():
+            raise BadInput("function mode=unforced leaves the choice to autotuning, so nothing can narrow it")
+        return Compiled(function)
+    if not isinstance(inner, Triton | Ck):
+        raise BadInput(f"--whole and --function are for triton and ck, not {inner.name}")
+    return Whole(inner, function)
 
 
 def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:
@@ -130,9 +154,10 @@ def _named(name: str) -> Callable[[list[Candidate]], list[Candidate]]:
     return select
 
 
-def _json(result: ProblemResult, target: Target) -> str:
+def _json(result: ProblemResult, target: Target, stop: Stopped | None) -> str:
     findings = [asdict(finding) for finding in result.findings]
-    return json.dumps({**target.to_json(), **result.to_json(), "findings": findings})
+    error = {"error": str(stop)} if stop else {}
+    return json.dumps({**target.to_json(), **result.to_json(), "findings": findings, **error})
 
 
 def _text(result: ProblemResult, target: Target, status: Exit) -> str:

@@ -7,21 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gemmcheck import cache
-from gemmcheck.backends.triton import TritonCandidate
+from gemmcheck.backends.templates import TritonCandidate
 from gemmcheck.candidate import Backend, Kernel, Offer
 from gemmcheck.oracle.traits import Tile
 from gemmcheck.problem import Problem
 from gemmcheck.target import Target
-from gemmcheck.triton_config import TritonConfig, config_label, format_config
-
-_UNSET = {"matrix_instr_nonkdim": 0, "waves_per_eu": 0, "kpack": 1}  # as if the option were not given
-
-
-def dropped_options(config: dict[str, Any], reached: dict[str, Any]) -> dict[str, int]:
-    """The config's AMD options that differ from what reached the compiler."""
-    return {
-        key: config[key] for key, unset in _UNSET.items() if config.get(key, unset) != reached.get(key, unset)
-    }
+from gemmcheck.triton_config import TritonConfig, config_label, dropped_options, format_config
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,8 @@ from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import Toolchain
 from gemmcheck.inductor import lowering
 from gemmcheck.inductor.choice import CkChoice
+from gemmcheck.inductor.lowering import BACKENDS
 from gemmcheck.problem import Problem
-
-BACKENDS = "max_autotune_gemm_backends"
 
 
 def settings(toolchain: Toolchain, architecture: str) -> dict[str, Any]:

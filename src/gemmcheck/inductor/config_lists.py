@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from gemmcheck.inductor.lowering import BACKENDS
 from gemmcheck.inductor.triton_choices import choices, heuristics_module, preprocessing
 from gemmcheck.problem import Problem
 from gemmcheck.triton_config import KEYS, TritonConfig
@@ -46,7 +47,7 @@ def offered(problem: Problem, *, exhaustive: bool) -> list[TritonConfig]:
 
 def search_settings(*, exhaustive: bool) -> dict[str, str]:
     return {
-        "max_autotune_gemm_backends": "ATEN,TRITON",
+        BACKENDS: "ATEN,TRITON",
         "max_autotune_gemm_search_space": "EXHAUSTIVE" if exhaustive else "DEFAULT",
     }
 

@@ -21,6 +21,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.tensors import TORCH_DTYPES, call, matmul_precision
 
 T = TypeVar("T")
+BACKENDS = "max_autotune_gemm_backends"
 
 
 class _Collected(BaseException):

@@ -80,6 +80,8 @@ class TemplateKernel(Kernel):
         if self.assembly is None:
             self.code = _ptx_hash(self.compiled.asm["ptx"])
             self.tf32 = ".tf32" in self.compiled.asm["ptx"]
+        else:  # the ping-pong schedule shows in its changes of wave priority
+            self.facts = {"ping_pong": "s_setprio" in self.assembly}
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         load_on_gpu(self._autotuner)

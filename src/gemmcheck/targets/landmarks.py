@@ -4,9 +4,8 @@ import itertools
 import random
 from collections.abc import Iterator
 
+from gemmcheck.candidate import Element
 from gemmcheck.problem import ITEM_SIZES, Layout, Problem
-
-Element = tuple[int, int, int]  # batch, row, column
 
 _BOUNDARY_BYTES = 2**31  # its multiples include every multiple of 2^31 and 2^32, in bytes and in elements
 _GRID_BOUNDARY = 65535  # batches past this are spread over a further grid dimension

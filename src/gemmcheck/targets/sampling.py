@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from gemmcheck.candidate import Candidate
+from gemmcheck.candidate import Candidate, Element
 from gemmcheck.emulator.memory import Addresses, Bytes, Generated, Recorded, Region
 from gemmcheck.errors import CannotCheck
 from gemmcheck.oracle.bound import expect
@@ -15,13 +15,14 @@ from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
 from gemmcheck.oracle.trials import default_trials
 from gemmcheck.problem import ITEM_SIZES, Problem
 from gemmcheck.results import Finding
-from gemmcheck.targets.landmarks import Element, landmarks
+from gemmcheck.targets.landmarks import landmarks
 from gemmcheck.tensors import TORCH_DTYPES
 
 _FULL_BYTES = 256 << 20
 _FULL_WORK = 2**28  # multiply-adds; about 640 cubed
 _MOST_WORK = 2**32  # for a candidate that cannot be sampled
 _MOST_K = 2**20
+_UNKNOWN_ORDER = "the kernel orders its workgroups in an unknown way, so they cannot be sampled"
 
 
 def is_due(candidate: Candidate) -> bool:
@@ -32,7 +33,7 @@ def is_due(candidate: Candidate) -> bool:
         return False
     if problem.k > _MOST_K:
         raise CannotCheck(f"K = {problem.k} is past the emulator's limit of {_MOST_K}; it needs a GPU")
-    if candidate.workgroup_of(0, 0, 0) is not None:
+    if candidate.workgroups_of([(0, 0, 0)]):
         return True
     if work > _MOST_WORK or problem.bytes > 4 * _FULL_BYTES:
         raise CannotCheck("too large to emulate in full, and this candidate's workgroups cannot be sampled")
@@ -56,7 +57,10 @@ class Sample:
         self._dtype, self._item_size = TORCH_DTYPES[problem.dtype], ITEM_SIZES[problem.dtype]
         self._wanted = {self._origin(*element) for element in landmarks(problem)}
         self._output = Recorded("out", problem.out.extent * self._item_size)
-        self.workgroups = [0, -1, *(candidate.workgroup_of(*origin) or 0 for origin in self._wanted)]
+        owners = candidate.workgroups_of(self._wanted)
+        if owners is None:
+            raise CannotCheck(_UNKNOWN_ORDER)
+        self.workgroups = [0, -1, *owners]
         self.regions: list[Region] = [self._output] + [
             Generated(name, layout.extent, self._item_size, functools.partial(self._bytes, name))
             for name, layout in problem.operands.items()
@@ -70,7 +74,7 @@ class Sample:
             self._compare(mismatch, origin, block)
         missing, others = self._wanted - tiles.keys(), tiles.keys() - self._wanted
         if missing and len(others) >= len(missing) and not mismatch.finding():
-            raise CannotCheck("the kernel orders its workgroups in an unknown way, so they cannot be sampled")
+            raise CannotCheck(_UNKNOWN_ORDER)
         for origin in sorted(missing):
             self._compare(mismatch, origin, self._poisoned_tile())
         return mismatch.finding()

@@ -45,8 +45,16 @@ class Pool:
         self._closed = False
 
     def submit(self, function: Callable[..., T], *arguments: Any, time_limit: float = 600) -> Future[T]:
-        """The function and its arguments are pickled. The future may raise `WorkerLost`."""
-        return self._threads.submit(self._run, function, arguments, time_limit)
+        """The function and its arguments are pickled. The future may raise `WorkerLost`.
+
+        Once the pool is closed, every unfinished job raises `CancelledError`.
+        """
+        with self._lock:
+            if not self._closed:
+                return self._threads.submit(self._run, function, arguments, time_limit)
+        refused: Future[T] = Future()
+        refused.cancel()
+        return refused
 
     def close(self) -> None:
         with self._lock:
@@ -57,7 +65,16 @@ class Pool:
         self._threads.shutdown()
 
     def _run(self, function: Callable[..., T], arguments: tuple[Any, ...], time_limit: float) -> T:
-        worker = self._take()
+        try:
+            return self._call(self._take(), function, arguments, time_limit)
+        except (WorkerLost, CannotCheck):
+            if self._closed:  # which is what ended the worker
+                raise CancelledError from None
+            raise
+
+    def _call(
+        self, worker: Worker, function: Callable[..., T], arguments: tuple[Any, ...], time_limit: float
+    ) -> T:
         try:
             return worker.call(function, arguments, time_limit)
         finally:

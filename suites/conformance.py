@@ -1,0 +1,60 @@
+"""Every Triton candidate that Inductor offers gives the right result and stays in bounds.
+
+The mm and bmm suites each hold their pair of ops to this.
+"""
+
+import pytest
+
+from gemmcheck.backends.aten import Aten
+from gemmcheck.backends.compiled import Compiled
+from gemmcheck.cases.designed import Design, request
+from gemmcheck.cases.strategies import problems
+from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
+
+
+def conformance_of(plain, biased):
+    design = Design(plain, biased)
+
+    class Conformance:
+        @pytest.mark.parametrize("case", design.each_op_and_dtype(Trial.GOLDEN))
+        def test_results_equal_the_golden_values(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.each_op_and_dtype(*SPECIAL_VALUES))
+        def test_special_values_reach_exactly_the_outputs_that_they_should(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.epilogues())
+        def test_any_bias_shape_alpha_and_beta(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.layouts())
+        def test_any_layout_on_either_side(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.degenerate_sizes())
+        def test_sizes_of_zero_and_one(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.tile_edges())
+        def test_sizes_below_on_and_past_a_tile(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize(("op", "dtype"), design.ops_and_dtypes())
+        def test_any_problem(self, gemm, op, dtype):
+            # A stepped operand takes a whole compilation for each candidate, which is slow at tf32's sizes.
+            without = ["stepped"] * (dtype == "tf32" and gemm.run.tier == "smoke")
+            generated = problems(op, dtype, largest_tile=gemm.run.by_tier(16, 128, 256), without=without)
+            gemm.holds_for(generated.map(request), examples=(1, 6, 60))
+
+        @pytest.mark.needs("gpu")
+        @pytest.mark.parametrize("case", design.each_op_and_dtype(backend=Aten()))
+        def test_aten_is_right(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.needs("gpu")
+        @pytest.mark.parametrize("case", design.each_op_and_dtype(backend=Compiled()))
+        def test_the_winner_of_max_autotune_is_right(self, gemm, case):
+            gemm.check(case)
+
+    return Conformance
