@@ -31,6 +31,13 @@ _IN_BOTH_TEMPLATES = [
     ("indexing", "rows do not wrap", "rm % M", "rm", ""),
     ("indexing", "columns wrap one early", "rn % N", "rn % (N - N % 2 * (N > 1))", ""),
     ("indexing", "short last band", "min(grid_m - group_id * GROUP_M, GROUP_M)", "GROUP_M", ""),
+    (
+        "indexing",
+        "alignment hint on a padded A",
+        "stride_am == 1 and stride_ak == M",
+        "stride_am == 1",
+        "layout",
+    ),
     ("masks", "store one row more", "(idx_m < M)", "(idx_m <= M)", ""),
     ("masks", "store one column more", "(idx_n < N)", "(idx_n <= N)", ""),
     ("accumulation", "f16 accumulator", "acc += tl.dot(a, b, allow", _ROUNDED.format("float16"), ""),
@@ -63,8 +70,9 @@ _IN_ONE_TEMPLATE = {
     ],
     "mm": [
         ("masks", "B masked one late", "offs_k[:, None] < (K", "offs_k[:, None] <= (K", ""),
-        ("indexing", "32-bit indices", ".to(INDEX_DTYPE)", "", "32_bits"),
-        ("indexing", "false alignment hint", " and (M >= BLOCK_M and K > 1)", "", "layout or zero"),
+        (HARMLESS, "casts dropped that 64-bit sizes imply", ".to(INDEX_DTYPE)", "", "32_bits"),
+        # K = 1 never reaches this template, and with K > 1 the stride keeps a vector inside its column.
+        (HARMLESS, "a hint's size guard dropped", " and (M >= BLOCK_M and K > 1)", "", "layout or zero"),
         (
             "epilogue",
             "infinities saturate",
@@ -154,6 +162,7 @@ FAULTS = [
     Fault("epilogue", "alpha rounded to f16", _COMMON, "constant(alpha, dtype)", "constant(torch.tensor(alpha).half().item(), dtype)", first="bias"),
     Fault("epilogue", "bias subtracted", _COMMON, "V.ops.add(acc, bias)", "V.ops.sub(acc, bias)", "mm"),
     Fault("indexing", "grid rounds N down", _COMMON, 'cdiv(n, meta["BLOCK_N"]), 1, 1)', 'cdiv(n - 1, meta["BLOCK_N"]), 1, 1)', "mm"),
+    Fault("indexing", "indices always have 32 bits", _INDUCTOR + "select_algorithm.py", 'index_dtype = "tl.int64"', 'index_dtype = "tl.int32"', "mm", "32_bits"),
     Fault("options", "EVEN_K always set", _HEURISTICS, "EVEN_K=even_k_symbolic", "EVEN_K=True"),
     Fault("options", "TF32 for any f32", _HEURISTICS, _TF32, "True or ("),
     Fault("options", "TF32 never used", _HEURISTICS, _TF32, "False and (", first="tf32"),

@@ -22,6 +22,8 @@ def offer(backend: Backend, problem: Problem) -> Offer:
         return backend.offer(problem, current.target())
     except (BadInput, CannotCheck, OSError):
         raise
+    except ModuleNotFoundError as error:
+        raise CannotCheck(f"Inductor needs a module that is not installed: {error.name}") from error
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}:{place.lineno}"

@@ -30,10 +30,15 @@ def test_lds_reads_finish_before_the_barrier(gemm):
     gemm.check(with_config("mm-f32-256x256x256", config))
 
 
+@pytest.mark.parametrize("problem", ["mm-f16-97x97x1", "addmm-f16-97x97x1"])
+def test_alignment_hints_hold_where_k_is_one(gemm, problem):
+    """Both of A's strides are then 1. Later releases use no template here."""
+    gemm.check(Request(Problem.parse(problem), max_candidates=gemm.run.by_tier(2, None, None)))
+
+
 @pytest.mark.tier("premerge")
-@pytest.mark.parametrize("problem", ["mm-f16-97x97x1", "addmm-f16-97x97x1", "mm-f16-96x96x64-a1:96"])
-def test_alignment_hints_hold_where_a_tile_is_larger_than_the_matrix(gemm, problem):
-    gemm.check(Problem.parse(problem))
+def test_alignment_hints_hold_where_a_tile_is_larger_than_the_matrix(gemm):
+    gemm.check(Problem.parse("mm-f16-96x96x64-a1:96"))
 
 
 @pytest.mark.parametrize("problem", ["mm-f16-16x16x512-b1:512", "addmm-bf16-16x16x512-b1:512"])

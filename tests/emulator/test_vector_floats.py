@@ -33,6 +33,14 @@ def to_integer(least, most):
     return lambda a: 0 if math.isnan(a) else math.trunc(min(max(a, least), most))
 
 
+def truncated(a):
+    """The bits of the largest f16 that is no farther from zero."""
+    if math.isfinite(a):
+        unit = 2.0 ** (max(math.frexp(a)[1] - 1, -14) - 10)
+        a = math.copysign(min(abs(a) // unit * unit, 65504), a)
+    return encode("f16", a)
+
+
 def divide(a, b):
     return a / b if b else a * math.copysign(math.inf, b)
 
@@ -111,6 +119,7 @@ PLAIN = {
     "v_cvt_i32_f32": ("i32 < f32", to_integer(-(2**31), 2**31 - 1)),
     "v_cvt_pk_f16_f32": ("u32 < f32 f32", lambda a, b: encode("f16", a) | encode("f16", b) << 16),
     "v_cvt_pk_bf16_f32": ("u32 < f32 f32", lambda a, b: encode("bf16", a) | encode("bf16", b) << 16),
+    "v_cvt_pkrtz_f16_f32": ("u32 < f32 f32", lambda a, b: truncated(a) | truncated(b) << 16),
     "v_pack_b32_f16": ("u32 < u16 u16", lambda a, b: a | b << 16),
 }
 

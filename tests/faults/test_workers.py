@@ -159,6 +159,14 @@ def test_a_disk_that_fills_up_midway_keeps_the_finished_verdicts(gemmcheck, smal
     assert {each["status"] for each in json.loads(done.stdout)["candidates"]} == {"passed", "unchecked"}
 
 
+def test_a_module_that_inductor_lacks_is_not_reported_as_its_fault(gemmcheck, tmp_path):
+    module = linked_copy("torch", tmp_path) / "_inductor/kernel/mm.py"
+    rewrite(module, module.read_text().replace("    m, n, k, layout,", "    import absent; m, n, k, layout,"))
+    done = gemmcheck(*CHECK, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
+    assert done.returncode == 3
+    assert json.loads(done.stdout)["error"].endswith("a module that is not installed: absent")
+
+
 def test_an_unrecognised_torch_is_named_and_is_no_pass(gemmcheck, tmp_path):
     module = linked_copy("torch", tmp_path) / "_inductor/runtime/triton_heuristics.py"
     rewrite(module, module.read_text().replace("_precompile_config", "_renamed"))

@@ -54,7 +54,7 @@ class Design:
         return _parameters(smoke, premerge)
 
     def layouts(self) -> list[Any]:
-        """Each layout on each side. The sizes end inside a tile but on a vector, where hints go wrong."""
+        """Each layout on each side. The sizes end inside a tile but on a vector, so loads are vectorised."""
         names = layout_names(self.ops[0])
         pairs = list(zip(names, names[1:] + names[:1], strict=True))
         turns = zip(pairs, itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES))
@@ -62,6 +62,8 @@ class Design:
             arranged(self._problem(op, dtype, (15, 9, 16) if "stepped" in pair else (40, 24, 17)), *pair)
             for pair, op, dtype in turns
         ]
+        # Here the strides allow vectors along M and N, and only a false hint lets one cross the odd edge.
+        smoke.append(arranged(self._problem(self.ops[0], "f16", (17, 17, 16)), "padded-transposed", "padded"))
         ops = itertools.cycle(self.ops)
         premerge = [
             arranged(self._problem(next(ops), dtype, (96, 80, 72)), *pair)

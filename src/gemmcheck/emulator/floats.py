@@ -1,4 +1,4 @@
-"""Float formats and arithmetic that NumPy lacks or leaves open. Rounding is to nearest, ties to even."""
+"""Float formats and arithmetic that NumPy lacks or leaves open. Rounding is to nearest even by default."""
 
 import numpy as np
 
@@ -13,6 +13,12 @@ def from_f16(bits: Array) -> Array:
 
 def to_f16(values: Array) -> Array:
     return values.astype(np.float16).view(np.uint16).astype(np.uint32)
+
+
+def truncated_to_f16(values: Array) -> Array:
+    """Toward zero, so that no finite value overflows."""
+    nearest = to_f16(values)
+    return nearest - (np.abs(from_f16(nearest)) > np.abs(values))
 
 
 def from_bf16(bits: Array) -> Array:

@@ -45,6 +45,10 @@ def _median(a: Array, b: Array, c: Array) -> Array:
     return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), least, median)
 
 
+def _packed(convert: Callable[[Array], Array]) -> Callable[[Array, Array], Array]:
+    return lambda a, b: convert(a) | convert(b) << 16
+
+
 def _byte(index: int) -> Callable[[Array], Array]:
     return lambda a: a >> 8 * index & 0xFF
 
@@ -85,6 +89,7 @@ TABLE: dict[str, Operation] = {
     # Conversions; the types do most of the work.
     "v_cvt_f32_f16": ("f32 < f16", lambda a: a),
     "v_cvt_f16_f32": ("f16 < f32", lambda a: a),
+    "v_cvt_pkrtz_f16_f32": ("u32 < f32 f32", _packed(floats.truncated_to_f16)),
     "v_cvt_f32_u32": ("f32 < u32", lambda a: a),
     "v_cvt_f32_i32": ("f32 < i32", lambda a: a),
     **{f"v_cvt_f32_ubyte{index}": ("f32 < u32", _byte(index)) for index in range(4)},
@@ -118,8 +123,8 @@ BEFORE_CDNA3: dict[str, Operation] = dict.fromkeys(
 )
 CDNA3: dict[str, Operation] = dict.fromkeys(("v_fmamk_f32", "v_fmaak_f32"), (_F3, floats.fused))
 CDNA4: dict[str, Operation] = {
-    "v_cvt_pk_f16_f32": ("u32 < f32 f32", lambda a, b: floats.to_f16(a) | floats.to_f16(b) << 16),
-    "v_cvt_pk_bf16_f32": ("u32 < f32 f32", lambda a, b: floats.to_bf16(a) | floats.to_bf16(b) << 16),
+    "v_cvt_pk_f16_f32": ("u32 < f32 f32", _packed(floats.to_f16)),
+    "v_cvt_pk_bf16_f32": ("u32 < f32 f32", _packed(floats.to_bf16)),
     "v_cvt_f32_bf16": ("f32 < u16", floats.from_bf16),
     "v_minimum3_f32": (_F3, _of_three(_keeping_nan(floats.minimum))),
     "v_maximum3_f32": (_F3, _of_three(_keeping_nan(floats.maximum))),
