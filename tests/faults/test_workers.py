@@ -16,8 +16,10 @@ from edited_kernels import Edit, check_edited
 from misbehaving import Misbehaving
 
 from benchmarks._linked_copy import linked_copy, rewrite
+from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
+from gemmcheck.triton_config import TritonConfig
 
 PROBLEM = Problem.parse("mm-f16-15x9x7")
 CHECK = ["check", *PROBLEM.arguments(), "--target", "gfx942", "--json"]
@@ -72,6 +74,25 @@ def test_a_gpu_memory_fault_fails_one_candidate(gemm_run):
         "crash"
     ]
     assert check_edited(gemm_run.checker, str(PROBLEM)).status == "passed"
+
+
+@pytest.mark.needs("gpu")
+def test_the_room_for_a_kernels_spills_is_given_back(gemm_run):
+    def free_bytes():
+        return gemm_run.checker.pool.submit(misbehaving.free_gpu_bytes).result()
+
+    config = TritonConfig.parse("BLOCK_M=128,BLOCK_N=128,BLOCK_K=128,num_warps=4,num_stages=1")
+    before = free_bytes()
+    result = gemm_run.checker.check(Request(Problem.parse("bmm-f32-2x96x80x72-b72:1:0"), Triton((config,))))
+    assert [each.status for each in result.candidates] == ["passed"]
+    eventually(lambda: before - free_bytes() < 2 << 30, 20)
+
+
+@pytest.mark.needs("gpu")
+def test_a_gpu_without_free_memory_leaves_the_candidate_unchecked(gemm_run):
+    result = gemm_run.checker.check(Request(Problem.parse("bmm-f32-64x32768x32768x16"), max_candidates=1))
+    assert [(each.status, each.findings) for each in result.candidates] == [("unchecked", [])]
+    assert "too little free memory" in result.candidates[0].reason
 
 
 def start(*arguments, cwd=None, stdout=None, **variables):

@@ -19,6 +19,9 @@ from gemmcheck.workers import serve
 _GUARD_BYTES = 1 << 20
 _GUARD_BYTE = 0xFF  # repeated, a NaN in every format, so a stray read that is used spoils the result
 _SHARED_BYTES = 64 << 20  # a larger problem takes the GPU, and its memory, for itself
+# For a kernel that spills, the driver sets aside room for every thread that the GPU can hold, and keeps it
+# until the process ends. A worker that causes more than this is replaced, lest they fill the GPU together.
+_SPILL_BYTES = 1 << 30
 
 
 class Gpu(Device):
@@ -26,16 +29,16 @@ class Gpu(Device):
         large = candidate.problem.bytes > _SHARED_BYTES
         with self.reserved(alone=large):
             try:
+                before = _bytes_outside_torch()
                 outcome = self._run(candidate, kernel, trial, large)
-            except torch.cuda.OutOfMemoryError:
-                raise CannotCheck(
-                    "the GPU has too little free memory for the problem and its reference"
-                ) from None
             except RuntimeError as error:
-                serve.retire()  # a fault poisons the whole context
-                return Outcome(
-                    [Finding("crash", str(error).strip().partition("\n")[0], facts={"symptom": "gpu"})]
-                )
+                serve.retire()  # a fault poisons the whole context, and an ended one frees its memory
+                message = str(error).strip().partition("\n")[0]
+                if "out of memory" in message:  # the allocator's, or the driver's
+                    raise CannotCheck(f"the GPU has too little free memory: {message}") from None
+                return Outcome([Finding("crash", message, facts={"symptom": "gpu"})])
+            if _bytes_outside_torch() - before > _SPILL_BYTES:
+                serve.retire()
             if large:
                 torch.cuda.empty_cache()
         return outcome
@@ -76,6 +79,11 @@ class Gpu(Device):
             fcntl.flock(use, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
             fcntl.flock(queue, fcntl.LOCK_UN)
             yield
+
+
+def _bytes_outside_torch() -> int:
+    free, total = torch.cuda.mem_get_info()
+    return total - free - torch.cuda.memory_reserved()
 
 
 class _Guarded:
