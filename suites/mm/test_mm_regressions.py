@@ -30,6 +30,13 @@ def test_lds_reads_finish_before_the_barrier(gemm):
     gemm.check(with_config("mm-f32-256x256x256", config))
 
 
+@pytest.mark.needs("gpu")
+@pytest.mark.known_issue("ptxas-miscompiles-negated-product")
+def test_a_product_may_be_negated_before_a_scaled_bias_is_added(gemm):
+    config = "BLOCK_M=64,BLOCK_N=32,BLOCK_K=32,num_stages=5,num_warps=8"
+    gemm.check(with_config("addmm-f16-65x47x33-bias65x47-alpha-1-beta3", config))
+
+
 @pytest.mark.parametrize("problem", ["mm-f16-97x97x1", "addmm-f16-97x97x1"])
 def test_alignment_hints_hold_where_k_is_one(gemm, problem):
     """Both of A's strides are then 1. Later releases use no template here."""

@@ -1,155 +1,18 @@
-"""Inductor's Composable Kernel instances."""
+"""All that Inductor offers with CK among its backends."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Element, Kernel, Offer
-from gemmcheck.ck import build, hazards, instances, package
-from gemmcheck.ck.build import Recipe
-from gemmcheck.ck.instances import Instance
-from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.errors import BadInput, CannotCheck
-from gemmcheck.oracle.traits import Arithmetic
+from gemmcheck.backends.ck_instances import CkInstances
+from gemmcheck.backends.whole import Whole
+from gemmcheck.candidate import Offer
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
 from gemmcheck.target import Target
-
-MAX_SPLITS = 65535  # they are the grid's third dimension
+from gemmcheck.whole.function import Function
 
 
 @dataclass(frozen=True)
-class Ck(Backend):
-    """By default, every instance that Inductor offers; those that serve the most shapes come first."""
+class Ck(CkInstances):
+    """Where Inductor copies or replaces an operand first, only the whole function can run an instance."""
 
-    instance: str = "*"  # a pattern for the name, such as "*-MNPadding-*"
-    split_k: int | None = None  # instead of the factor that Inductor would choose
-    first: int | None = None  # keep only this many
-
-    def __post_init__(self) -> None:
-        if self.split_k is not None and not 1 <= self.split_k <= MAX_SPLITS:
-            raise BadInput(f"split-k {self.split_k} is not between 1 and {MAX_SPLITS}")
-
-    @property
-    def name(self) -> str:
-        return "ck"
-
-    def arguments(self) -> list[str]:
-        words = ["--backend", self.name]
-        for option, value in (
-            ("instance", self.instance),
-            ("split-k", self.split_k),
-            ("max-candidates", self.first),
-        ):
-            if value not in ("*", None):
-                words += [f"--{option}", str(value)]
-        return words
-
-    @contextmanager
-    def applied(self, target: Target) -> Iterator[dict[str, Any]]:
-        """Makes Inductor offer this backend's instances, under the Inductor settings that it yields."""
-        from gemmcheck.inductor import ck_choices
-
-        def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
-            return instances.in_order(pair for pair in offered if self._wants(pair[0]))[: self.first]
-
-        settings = ck_choices.settings(toolchain_for(target), target.name)
-        if self.split_k is not None:
-            settings |= {"rocm.kBatch_sweep": [self.split_k], "rocm.split_k_threshold": 0}
-        with ck_choices.narrowed(select):
-            yield settings
-
-    def offer(self, problem: Problem, target: Target) -> Offer:
-        from gemmcheck.inductor import ck_choices
-
-        ck = toolchain_for(target)
-        with self.applied(target) as settings:
-            choices = ck_choices.choices(problem, ck, target.name, settings) or []
-        if not choices and self.instance != "*":
-            listed = package.pool(ck.package, "mm" if problem.batch is None else "bmm")
-            if listed and not any(map(self._wants, listed)):
-                raise BadInput(f"instance {self.instance!r} matches no name; one is {listed[0].name}")
-        if not choices and instances.are_due(problem) and (self.instance, self.split_k) == ("*", None):
-            return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
-        return Offer([candidate_of(problem, choice) for choice in choices])
-
-    def _wants(self, instance: Instance) -> bool:
-        return fnmatchcase(instance.name.lower(), self.instance.lower())
-
-
-def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:
-    """A worker's job: what CK-Tile renders for its first instances. They take too long to build."""
-    from gemmcheck.inductor import ck_choices
-
-    return ck_choices.tile_sources(problem, toolchain_for(target), target.name, limit)
-
-
-def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
-    instance, splits = choice.instance, choice.splits
-    return CkCandidate(
-        name=instance.name + (f"-split{splits}" if splits > 1 else ""),
-        backend="ck",
-        problem=problem,
-        arguments=tuple(Ck(instance.name, None if instance.batched else splits).arguments()),
-        config={"kBatch": splits},
-        facts={
-            "padding": instance.padding,
-            "pipeline": instance.pipeline,
-            **hazards.facts(problem, splits, choice.recipe.toolchain),
-        },
-        toolchain=str(choice.recipe.toolchain),
-        tile=instance.tile,
-        arithmetic=Arithmetic(splits=splits),
-        time_limit=3 * build.time_limit(),  # the host-only build, the wait for a slot, and the build
-        instance=instance,
-        recipe=choice.recipe,
-        operands=choice.operands,
-        sizes=choice.sizes,
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class CkCandidate(Candidate):
-    instance: Instance
-    recipe: Recipe
-    operands: tuple[str, ...]
-    sizes: tuple[int, ...]
-
-    def build(self, target: Target) -> Kernel:
-        from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
-
-        if not set(self.operands) <= self.problem.operands.keys():
-            raise CannotCheck("Inductor copies an operand before CK sees it; check this problem with --whole")
-        # The host code alone can refuse, at a fraction of the cost; but a real runtime cannot load it.
-        if self._may_refuse and target.emulated and not build.is_built(self.recipe):
-            workspace_or_reject(self.recipe.host_only(), self.operands, self.sizes)
-        return CkKernel(self.recipe, self.operands, self.sizes)
-
-    @property
-    def _may_refuse(self) -> bool:
-        """Inductor's filter misses a K too short for the pipeline, missing atomics, and CK's size limit."""
-        splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
-        return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
-
-    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
-        return None if self.arithmetic.splits > 1 else [self._workgroup_of(*each) for each in elements]
-
-    def _workgroup_of(self, batch: int, row: int, column: int) -> int:
-        """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""
-        tile = self.instance.tile
-        rows, columns = math.ceil(self.problem.m / tile.m), math.ceil(self.problem.n / tile.n)
-        band, row_in_band = divmod(row // tile.m, 4)
-        number = band * 4 * columns + column // tile.n * min(4, rows - band * 4) + row_in_band
-        if rows > 1 and columns > 1:
-            short, long_groups = divmod(rows * columns, 8)
-            if number < long_groups * (short + 1):
-                group, place = divmod(number, short + 1)
-            else:
-                group, place = divmod(number - long_groups, short)
-            number = place * 8 + group
-        return batch * rows * columns + number
+    def _behind_other_kernels(self, problem: Problem, target: Target) -> Offer:
+        return Whole(self, Function(views="passed")).offer(problem, target)

@@ -7,9 +7,8 @@ import traceback
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gemmcheck.backends import ck
 from gemmcheck.backends.aten import blas_arithmetic
-from gemmcheck.backends.ck import Ck
+from gemmcheck.backends.ck_instances import CkInstances, candidate_of
 from gemmcheck.backends.templates import Templates, templates_are_due
 from gemmcheck.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.ck import instances
@@ -36,7 +35,7 @@ _ON_THE_CPU = (
 class Whole(Backend):
     """One candidate for each of the inner backend's choices, which is forced in it."""
 
-    inner: Templates | Ck
+    inner: Templates | CkInstances
     function: Function = PLAIN
 
     @property
@@ -82,23 +81,25 @@ class Whole(Backend):
             inner = dataclasses.replace(inner, configs=(TritonConfig(**choice.config),), sample=None)
             if inner.forward_options:
                 program.forwarded = {key: value for key, value in choice.config.items() if key in AMD_OPTIONS}
-        elif isinstance(inner, Ck) and choice and choice.ck:
+        elif isinstance(inner, CkInstances) and choice and choice.ck:
             inner = dataclasses.replace(inner, instance=choice.ck.instance.name)
         own: dict[str, Any] = {BACKENDS: "ATEN," * with_aten + self.name.upper()}
         # Among several choices Inductor fuses by benchmark, and then into Triton templates only.
-        if self.function.mode == "unfused" or (isinstance(inner, Ck) and self.function.mode != "sole"):
+        if self.function.mode == "unfused" or (
+            isinstance(inner, CkInstances) and self.function.mode != "sole"
+        ):
             own |= {"epilogue_fusion": False, "prologue_fusion": False}
         with inner.applied() if isinstance(inner, Templates) else inner.applied(target) as settings:
             program.compile(settings | own, choice.name if choice else None)
         return program
 
     def _choices_are_due(self, problem: Problem) -> bool:
-        if isinstance(self.inner, Ck):
+        if isinstance(self.inner, CkInstances):
             return (self.inner.instance, self.inner.split_k) == ("*", None) and instances.are_due(problem)
         return templates_are_due(problem)
 
     def _candidate(self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool) -> Forced:
-        alone = ck.candidate_of(problem, choice.ck) if choice and choice.ck else None
+        alone = candidate_of(problem, choice.ck) if choice and choice.ck else None
         if alone:
             fields = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
         else:

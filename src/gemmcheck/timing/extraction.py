@@ -1,6 +1,6 @@
 """Takes the binary and its launch out of a built candidate. This runs in workers."""
 
-from gemmcheck.backends.ck import CkCandidate
+from gemmcheck.backends.ck_instances import CkCandidate
 from gemmcheck.backends.templates import TritonCandidate
 from gemmcheck.candidate import Candidate
 from gemmcheck.ck import build, host
