@@ -16,10 +16,8 @@ from edited_kernels import Edit, check_edited
 from misbehaving import Misbehaving
 
 from benchmarks._linked_copy import linked_copy, rewrite
-from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import TritonConfig
 
 PROBLEM = Problem.parse("mm-f16-15x9x7")
 CHECK = ["check", *PROBLEM.arguments(), "--target", "gfx942", "--json"]
@@ -74,18 +72,6 @@ def test_a_gpu_memory_fault_fails_one_candidate(gemm_run):
         "crash"
     ]
     assert check_edited(gemm_run.checker, str(PROBLEM)).status == "passed"
-
-
-@pytest.mark.needs("gpu")
-def test_the_room_for_a_kernels_spills_is_given_back(gemm_run):
-    def free_bytes():
-        return gemm_run.checker.pool.submit(misbehaving.free_gpu_bytes).result()
-
-    config = TritonConfig.parse("BLOCK_M=128,BLOCK_N=128,BLOCK_K=128,num_warps=4,num_stages=1")
-    before = free_bytes()
-    result = gemm_run.checker.check(Request(Problem.parse("bmm-f32-2x96x80x72-b72:1:0"), Triton((config,))))
-    assert [each.status for each in result.candidates] == ["passed"]
-    eventually(lambda: before - free_bytes() < 2 << 30, 20)
 
 
 @pytest.mark.needs("gpu")

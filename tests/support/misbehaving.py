@@ -55,9 +55,3 @@ class Misbehaving(Triton):
         return Offer(
             [first, _Candidate(**fields | {"time_limit": self.time_limit}, backend_settings=self), third]
         )
-
-
-def free_gpu_bytes():
-    import torch
-
-    return torch.cuda.mem_get_info()[0]

@@ -19,8 +19,6 @@ from gemmcheck.workers import serve
 _GUARD_BYTES = 1 << 20
 _GUARD_BYTE = 0xFF  # repeated, a NaN in every format, so a stray read that is used spoils the result
 _SHARED_BYTES = 64 << 20  # a larger problem takes the GPU, and its memory, for itself
-# For a kernel that spills, the driver sets aside room for every thread that the GPU can hold, and keeps it
-# until the process ends. A worker that causes more than this is replaced, lest they fill the GPU together.
 _SPILL_BYTES = 1 << 30
 
 
@@ -37,7 +35,7 @@ class Gpu(Device):
                 if "out of memory" in message:  # the allocator's, or the driver's
                     raise CannotCheck(f"the GPU has too little free memory: {message}") from None
                 return Outcome([Finding("crash", message, facts={"symptom": "gpu"})])
-            if _bytes_outside_torch() - before > _SPILL_BYTES:
+            if _crowds_the_gpu(before):
                 serve.retire()
             if large:
                 torch.cuda.empty_cache()
@@ -84,6 +82,16 @@ class Gpu(Device):
 def _bytes_outside_torch() -> int:
     free, total = torch.cuda.mem_get_info()
     return total - free - torch.cuda.memory_reserved()
+
+
+def _crowds_the_gpu(before: int) -> bool:
+    """For a kernel that spills, the driver reserves room for every thread until the process ends.
+
+    The figures are the whole GPU's, so other workers' starts count too. Acting on them while there is plenty
+    of room would have the replaced workers set off each other.
+    """
+    now = _bytes_outside_torch()
+    return now - before > _SPILL_BYTES and now > torch.cuda.mem_get_info()[1] // 2
 
 
 class _Guarded:
