@@ -35,6 +35,7 @@ def main() -> None:
     alarms = sum(bool(each.tier) for each in harmless)
     print(f"\n{len(planted)} faults: smoke catches {smoke}, {' and '.join(tiers)} {caught}, ", end="")
     print(f"and the winner-only test {sum(each.winner_only for each in planted)}")
-    print(f"{len(harmless)} harmless edits: {alarms} alarms")
+    print(f"{len(harmless)} harmless edits: {alarms} alarms, ", end="")
+    print(f"and {sum(each.winner_only for each in harmless)} from the winner-only test")
     escaped = not options.smoke_only and caught < len(planted)
     sys.exit(int(smoke < SMOKE_SHARE * len(planted) or escaped or alarms > 0))

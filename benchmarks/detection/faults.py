@@ -147,6 +147,7 @@ def _in_assembly(
 
 _TF32 = 'torch.backends.cuda.matmul.fp32_precision == "tf32" and ('
 _FIRST_CONFIG = "16, 16, 256, self.default_num_stages, 4, group_m=4, waves_per_eu=2"
+_LDA = "LDA = X.get_stride()[-2 if X.get_stride()[-1] == 1 else -1]"
 _DEALT = """\
     share, longer = grid_m * grid_n // 8, grid_m * grid_n % 8
     if pid % 8 < longer:
@@ -175,7 +176,7 @@ FAULTS = [
     _in_assembly("waits", "8-warp kernels only: LDS waits before barriers lost", r"s_waitcnt lgkmcnt\(0\)(\s+s_barrier)", r"\1", only="options.num_warps == 8", first="past_a_tile"),
     _in_assembly("accumulation", "bf16 multiplied as f16", r"(v_mfma_f32_\w+)_bf16", r"\1_f16"),
     _in_assembly("indexing", "halves packed the wrong way", r"0x5040100", "0x1000504"),
-    Fault("strides", "CK: rows of A assumed dense", _CK, "LDA = X.get_stride()[-2 if X.get_stride()[-1] == 1 else -1]", "LDA = K if X.get_stride()[-1] == 1 else M", "ck_backend", "any_problem"),
+    Fault("strides", "CK: rows of A assumed dense", _CK, _LDA, "LDA = K if X.get_stride()[-1] == 1 else M", "ck_backend", "any_problem"),
     Fault("epilogue", "CK: a matrix bias read as a row", _CK, "if (Bias is None or len(Bias.get_size()) == 1)", "if True", "ck_backend", "bias"),
     Fault("epilogue", "CK: alpha and beta swapped", _CK, "{self.alpha}, {self.beta}", "{self.beta}, {self.alpha}", "ck_backend", "addmm and f16"),
     Fault("strides", "CK: batch stride of the output", _CK, "M * N, // batch_stride_C", "M * M, // batch_stride_C", "ck_backend", "golden and bmm"),
@@ -183,5 +184,6 @@ FAULTS = [
     Fault(HARMLESS, "the bias added first", _COMMON, "V.ops.add(acc, bias)", "V.ops.add(bias, acc)", "mm"),
     Fault(HARMLESS, "a mask that is always true, in one tile", _template("bmm"), "(idx_m < M)", "(idx_m < M){% if BLOCK_M == 64 == BLOCK_K %} & (idx_m >= 0){% endif %}"),
     Fault(HARMLESS, "mm: tiles dealt to eight chiplets", _template("mm"), "    width = GROUP_M * grid_n\n", _DEALT + "    width = GROUP_M * grid_n\n", "mm"),
+    Fault(HARMLESS, "CK: the same stride chosen another way", _CK, _LDA, "LDA = X.get_stride()[-1 - (X.get_stride()[-1] == 1)]", "ck_backend"),
     _in_assembly(HARMLESS, "every wait made a full one", r"(vmcnt|lgkmcnt)\(\d+\)", r"\1(0)"),
 ]  # fmt: skip

@@ -16,7 +16,7 @@ _PROBLEMS = {
     "bmm": ["bmm-f16-2x256x256x256", "baddbmm-f16-2x256x256x256", "bmm-f32-2x256x256x256"],
     "ck_backend": [
         "mm-f16-256x256x256",
-        "addmm-bf16-256x256x256-b1:256",
+        "addmm-f16-256x256x256",  # in bf16 it is wrong without any edit
         "bmm-bf16-2x256x256x256-b65536:1:256",
     ],
 }
