@@ -32,7 +32,7 @@ _WRAPPER = """\
 home=$(dirname "$0")/../..
 for word; do case $word in --offload-arch=*) target=${{word#*=}};; esac; done
 [ "$target" ] || exec {clang} "$@"
-exec {clang} --rocm-path="$home" --hip-version={hip} --hip-device-lib-path="$home/lib" \\
+exec {clang} --rocm-path="$home" {hip} --hip-device-lib-path="$home/lib" \\
     --hip-device-lib=ocml.bc --hip-device-lib=ockl.bc --hip-device-lib="oclc_${{target%%:*}}.bc" "$@"
 """
 
@@ -141,7 +141,10 @@ def _borrow_from_triton(home: Path, base: Rocm) -> None:
             purpose=f"building the device constants for {name}",
         )
     header = (home / "include/hip/hip_version.h").read_text()
-    hip = ".".join(re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", header))
+    version = re.findall(r"#define HIP_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", header)
+    hip = "--hip-version=" + ".".join(version)
+    if int(version[0]) < 7:  # these headers use a macro that clang no longer defines
+        hip += " -D__AMDGCN_WAVEFRONT_SIZE=64"
     (home / _COMPILER).write_text(_WRAPPER.format(clang=shlex.quote(str(base.clang)), hip=hip))
     (home / _COMPILER).chmod(0o755)
 
