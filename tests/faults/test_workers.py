@@ -18,6 +18,7 @@ from misbehaving import Misbehaving
 from benchmarks._linked_copy import linked_copy, rewrite
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
+from gemmcheck.workers.pool import Pool
 
 PROBLEM = Problem.parse("mm-f16-15x9x7")
 CHECK = ["check", *PROBLEM.arguments(), "--target", "gfx942", "--json"]
@@ -79,6 +80,18 @@ def test_a_gpu_without_free_memory_leaves_the_candidate_unchecked(gemm_run):
     result = gemm_run.checker.check(Request(Problem.parse("bmm-f32-64x32768x32768x16"), max_candidates=1))
     assert [(each.status, each.findings) for each in result.candidates] == [("unchecked", [])]
     assert "too little free memory" in result.candidates[0].reason
+
+
+def test_a_worker_is_replaced_once_it_has_grown_and_not_before():
+    pool = Pool(1, {}, dict)
+    try:
+        pids = {pool.submit(os.getpid).result() for _ in range(30)}
+        pids.add(pool.submit(misbehaving.leak, 200).result())
+        pids.add(pool.submit(misbehaving.leak, 200).result())
+        assert len(pids) == 1
+        assert pool.submit(os.getpid).result() not in pids
+    finally:
+        pool.close()
 
 
 def start(*arguments, cwd=None, stdout=None, **variables):

@@ -55,3 +55,11 @@ class Misbehaving(Triton):
         return Offer(
             [first, _Candidate(**fields | {"time_limit": self.time_limit}, backend_settings=self), third]
         )
+
+
+_leaked = []
+
+
+def leak(mebibytes):
+    _leaked.append(b"x" * (mebibytes << 20))
+    return os.getpid()

@@ -14,7 +14,6 @@ from gemmcheck.workers.process import Worker, WorkerLost
 
 T = TypeVar("T")
 
-_JOBS_PER_WORKER = 1000  # torch and Triton keep a little of every kernel, so memory would grow without end
 _BYTES_PER_WORKER = 2 << 30
 _MOST_WORKERS = 32
 _START_SECONDS = 600
@@ -78,7 +77,7 @@ class Pool:
         try:
             return worker.call(function, arguments, time_limit)
         finally:
-            if worker.jobs >= _JOBS_PER_WORKER:
+            if worker.alive and worker.is_spent():
                 worker.stop()
             if worker.alive:
                 self._idle.append(worker)

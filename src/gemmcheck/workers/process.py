@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 _SETTINGS = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -22,6 +24,9 @@ _SETTINGS = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+_MOST_JOBS = 1000
+_MOST_GROWTH_BYTES = 350 << 20
+_SETTLING_JOBS = 20  # growth counts from here on, when the compilers and the GPU's libraries are loaded
 
 
 class WorkerLost(Exception):
@@ -38,7 +43,7 @@ class _RemoteTraceback(Exception):
 
 class Worker:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self.jobs = 0
+        self._jobs = self._settled_bytes = 0
         self.alive = True
         # Inductor's and Triton's own caches start empty, since they would hide edits.
         self._scratch = Path(tempfile.mkdtemp(prefix="gemmcheck-"))
@@ -70,7 +75,7 @@ class Worker:
             )
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], time_limit: float) -> Any:
-        self.jobs += 1
+        self._jobs += 1
         deadline, stage = time.monotonic() + time_limit, "start"
         try:
             os.truncate(self._scratch / "log", 0)
@@ -90,6 +95,16 @@ class Worker:
         if kind == "error":
             raise content[0] from _RemoteTraceback(content[1])
         return content
+
+    def is_spent(self) -> bool:
+        """Ask after each job. Inductor and Triton keep a little of everything that they compile."""
+        try:
+            resident = psutil.Process(self._process.pid).memory_info().rss
+        except psutil.NoSuchProcess:
+            return True
+        if self._jobs <= _SETTLING_JOBS:
+            self._settled_bytes = resident
+        return self._jobs >= _MOST_JOBS or resident - self._settled_bytes > _MOST_GROWTH_BYTES
 
     def stop(self) -> None:
         """Ends the worker and everything that it started."""
