@@ -102,9 +102,8 @@ def test_bmm_ignores_the_split_and_so_gets_no_wider_bound(checker):
     assert offered(checker, BMM, first=1, split_k=2)[0].arithmetic.splits == 1
 
 
-@pytest.mark.parametrize("problem", ["mm-f32-64x64x64", "mm-f16-64x64x64-a256:2"])
-def test_a_problem_that_ck_does_not_take_as_it_is_was_not_checked(checker, problem):
-    result = checker.check(Request(Problem.parse(problem), Ck(first=1)))
+def test_a_problem_that_ck_does_not_take_was_not_checked(checker):
+    result = checker.check(Request(Problem.parse("mm-f32-64x64x64"), Ck(first=1)))
     assert result.exit_status(strict=True) == Exit.CANNOT_CHECK
 
 

@@ -33,7 +33,11 @@ def test_a_finished_run_passes_in_all_four_files(project):
 @pytest.mark.parametrize(
     ("statement", "reason"),
     [
-        ("signal.raise_signal(signal.SIGINT)", "interrupted"),
+        # A background job inherits a SIGINT that is ignored.
+        (
+            "signal.signal(signal.SIGINT, signal.default_int_handler); signal.raise_signal(signal.SIGINT)",
+            "interrupted",
+        ),
         ("raise CannotCheck('no compiler')", "no compiler"),
         ("pytest.exit('enough', 0)", "enough"),
     ],
