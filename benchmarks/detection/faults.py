@@ -70,9 +70,9 @@ _IN_ONE_TEMPLATE = {
     ],
     "mm": [
         ("masks", "B masked one late", "offs_k[:, None] < (K", "offs_k[:, None] <= (K", ""),
-        (HARMLESS, "casts dropped that 64-bit sizes imply", ".to(INDEX_DTYPE)", "", "32_bits"),
+        (HARMLESS, "casts dropped that 64-bit sizes imply", ".to(INDEX_DTYPE)", "", ""),
         # K = 1 never reaches this template, and with K > 1 the stride keeps a vector inside its column.
-        (HARMLESS, "a hint's size guard dropped", " and (M >= BLOCK_M and K > 1)", "", "layout or zero"),
+        (HARMLESS, "a hint's size guard dropped", " and (M >= BLOCK_M and K > 1)", "", ""),
         (
             "epilogue",
             "infinities saturate",
