@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from gemmcheck.files import SUITES
+from gemmcheck.support.files import SUITES
 
 
 @dataclass(frozen=True)

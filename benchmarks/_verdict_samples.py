@@ -11,13 +11,13 @@ from tqdm import tqdm
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Checker, Request
-from gemmcheck.files import write_atomically
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import Problem
+from gemmcheck.support.files import write_atomically
+from gemmcheck.support.workers.pool import Pool
 from gemmcheck.timing import timer
 from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.stopwatch import Stopwatch
-from gemmcheck.triton_config import TritonConfig
-from gemmcheck.workers.pool import Pool
 
 PROCESSES = 40
 REPLAYED = {
@@ -75,7 +75,7 @@ def load_libraries():
 
 def sample(method, target, built):
     """What a worker does for `timer.measure`, in a process that has no need to load Inductor."""
-    from gemmcheck.targets.gpu import Gpu
+    from gemmcheck.devices.gpu import Gpu
     from gemmcheck.timing import rounds
 
     def times(name, percent, candidates):

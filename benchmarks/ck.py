@@ -12,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from gemmcheck import cache
 from gemmcheck.ck import toolchain
-from gemmcheck.files import SUITES
+from gemmcheck.support import cache
+from gemmcheck.support.files import SUITES
 
 # The pytest arguments, then the targets in seconds, cold and warm.
 JOBS = {

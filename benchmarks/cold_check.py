@@ -5,9 +5,9 @@ import statistics
 import tempfile
 import time
 
-from gemmcheck import cache
 from gemmcheck.checker import Checker, Request
 from gemmcheck.problem import Problem
+from gemmcheck.support import cache
 
 PROBLEM = Request(Problem.parse("bmm-f16-2x133x259x77"))
 _WARM_UP = Request(Problem.parse("bmm-f16-2x15x9x7"))
@@ -16,7 +16,7 @@ _ROUNDS = 3
 
 def compile_only(candidate) -> float:
     """Runs in a worker. The seconds inside `triton.compile`."""
-    from gemmcheck.targets import current
+    from gemmcheck.devices import current
 
     return candidate.build(current.target()).build_seconds
 

@@ -3,23 +3,22 @@
 import argparse
 import time
 
-from gemmcheck import verify
 from gemmcheck.backends.triton import Triton
-from gemmcheck.checker import Checker
+from gemmcheck.checker import Checker, jobs
 from gemmcheck.problem import Problem
 
 
 def measure(problem: Problem, checks_races: bool) -> tuple[int, float]:
     """Runs in a worker. Each candidate is executed once, from its text, with nothing decoded beforehand."""
     from gemmcheck.amdgpu.assembly import read_kernel
+    from gemmcheck.devices import current, emulated
     from gemmcheck.emulator import operands, program
-    from gemmcheck.oracle.case import Case
     from gemmcheck.oracle.inputs import Inputs
+    from gemmcheck.oracle.trial_data import Case
     from gemmcheck.oracle.trials import Trial
-    from gemmcheck.targets import current, emulated
 
     device = current.device()
-    kernels = [(each, each.build(device.target)) for each in verify.offer(Triton(), problem).candidates]
+    kernels = [(each, each.build(device.target)) for each in jobs.offer(Triton(), problem).candidates]
     case = Case(Inputs(problem, Trial.INTEGERS))
     for cached in (read_kernel, program.decode, operands.parse_operand, operands.reader, operands.writer):
         cached.cache_clear()

@@ -14,12 +14,12 @@ import time
 from pathlib import Path
 
 from gemmcheck.checker import Checker, Request
-from gemmcheck.files import FIXTURES
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.benefit import Benefit, Timings
 from gemmcheck.gate.probes import read_workload
+from gemmcheck.support.files import FIXTURES
 from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.timer import measure, passing
-from gemmcheck.triton_config import TritonConfig
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ def compile_each_candidate(problem: Problem) -> tuple[int, float]:
     from torch._inductor import config
     from torch._inductor.select_algorithm import AlgorithmSelectorCache
 
-    from gemmcheck.tensors import TORCH_DTYPES, call
+    from gemmcheck.problem.tensors import TORCH_DTYPES, call
 
     dtype = TORCH_DTYPES[problem.dtype]
     operands = [torch.randn(each.shape, dtype=dtype, device="cuda") for each in problem.operands.values()]

@@ -15,11 +15,11 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-from gemmcheck.harness.ledger import Ledger
+from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
+from gemmcheck.core.target import Target
+from gemmcheck.harness.results import Ledger
 from gemmcheck.problem import Problem
 from gemmcheck.report import folder
-from gemmcheck.results import CandidateResult, Finding, ProblemResult
-from gemmcheck.target import Target
 
 CANDIDATES = 50
 NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"

@@ -12,7 +12,7 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
-from gemmcheck.files import FIXTURES
+from gemmcheck.support.files import FIXTURES
 from gemmcheck.timing import intervals
 
 SAMPLES = FIXTURES / "timing"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gemmcheck.errors import BadInput, CannotCheck
 from gemmcheck.harness.run import RUN
+from gemmcheck.support.errors import BadInput, CannotCheck
 
 sys.path.append(str(Path(__file__).parent))  # for what several suites share
 

@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks._linked_copy import linked_copy, rewrite
 from benchmarks.detection.faults import HARMLESS, Fault
-from gemmcheck.files import SUITES
+from gemmcheck.support.files import SUITES
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,10 @@ def passes(suite: str) -> bool:
     """Runs in a worker."""
     import torch
 
-    from gemmcheck.oracle.case import Case
+    from gemmcheck.devices import current, emulated
+    from gemmcheck.oracle.trial_data import Case
     from gemmcheck.oracle.trials import Trial
-    from gemmcheck.targets import current, emulated
-    from gemmcheck.tensors import call, view
+    from gemmcheck.problem.tensors import call, view
 
     device = current.device()
     torch.manual_seed(0)

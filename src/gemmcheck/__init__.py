@@ -13,6 +13,6 @@ def enable_mfma_knob() -> str:
     Call it before compiling. Returns "torch" if torch has the knob itself, in which case nothing is
     changed, and "gemmcheck" otherwise. Further calls do nothing.
     """
-    from gemmcheck.inductor import mfma_knob
+    from gemmcheck.inductor.triton import mfma_knob
 
     return mfma_knob.enable()

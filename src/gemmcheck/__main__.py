@@ -1,5 +1,5 @@
 import sys
 
-from gemmcheck.cli import main
+from gemmcheck.commands.cli import main
 
 sys.exit(main())

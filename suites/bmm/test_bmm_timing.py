@@ -5,8 +5,8 @@ import pytest
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.triton import Triton
-from gemmcheck.cases.layouts import arranged
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged
 
 OPS = ("bmm", "baddbmm")
 ATTENTION_SCORES = arranged(Problem.of("bmm", "32x1024x1024x128", "bf16"), b="transposed")

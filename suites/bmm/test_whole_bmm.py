@@ -5,10 +5,10 @@ import functools
 import pytest
 
 from gemmcheck.backends.compiled import Compiled
-from gemmcheck.cases import whole as cases
-from gemmcheck.cases.layouts import arranged, layout_names
+from gemmcheck.cases import functions as cases
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged, layout_names
 
 BMM = Problem.parse("bmm-bf16-3x21x24x40")
 BADDBMM = Problem.parse("baddbmm-f16-3x21x24x40-bias3x1x24-alpha2-beta0.5")

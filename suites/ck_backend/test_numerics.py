@@ -8,10 +8,10 @@ import pytest
 
 from gemmcheck.backends.ck import Ck
 from gemmcheck.cases.ck import LAYOUTS, PADDINGS, in_form, needing, problems
-from gemmcheck.cases.layouts import arranged
 from gemmcheck.checker import Request
 from gemmcheck.ck.instances import SERVED
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
+from gemmcheck.problem.layouts import arranged
 
 pytestmark = pytest.mark.needs("ck")
 premerge = pytest.mark.tier("premerge")

@@ -6,10 +6,10 @@ from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.ck_instances import tile_sources
 from gemmcheck.cases.ck import in_form
 from gemmcheck.checker import Request
-from gemmcheck.ck import packaging
+from gemmcheck.ck import package_checks
 from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.errors import CannotCheck
-from gemmcheck.results import Finding
+from gemmcheck.core.results import Finding
+from gemmcheck.support.errors import CannotCheck
 
 pytestmark = pytest.mark.needs("ck")
 
@@ -26,20 +26,20 @@ def findings(kind, faults, ck):
 
 
 def test_it_offers_every_name_that_inductor_imports(gemm, ck):
-    gemm.report(findings("no-candidates", packaging.import_faults(ck), ck))
+    gemm.report(findings("no-candidates", package_checks.import_faults(ck), ck))
 
 
 def test_its_headers_are_there_and_so_is_the_generated_config(gemm, ck):
-    gemm.report(findings("compile-error", packaging.header_faults(ck), ck))
+    gemm.report(findings("compile-error", package_checks.header_faults(ck), ck))
 
 
 def test_it_lists_instances_for_every_dtype_and_layout(gemm, ck):
-    gemm.report(findings("no-candidates", packaging.list_faults(ck), ck))
+    gemm.report(findings("no-candidates", package_checks.list_faults(ck), ck))
 
 
 def test_its_commit_is_the_one_that_torch_pins(ck):
     try:
-        faults = packaging.pin_faults(ck, packaging.torch_pin())
+        faults = package_checks.pin_faults(ck, package_checks.torch_pin())
     except CannotCheck as unknown:
         pytest.skip(str(unknown))
     assert not faults

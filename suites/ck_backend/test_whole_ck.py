@@ -7,10 +7,10 @@ import functools
 
 import pytest
 
-from gemmcheck.cases import whole as cases
+from gemmcheck.cases import functions as cases
 from gemmcheck.cases.ck import in_form
-from gemmcheck.cases.layouts import arranged
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged
 
 pytestmark = pytest.mark.needs("ck")
 

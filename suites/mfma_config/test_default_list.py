@@ -4,11 +4,11 @@ import pytest
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
+from gemmcheck.core.results import Finding
 from gemmcheck.gate.config_list import INSTALLED
 from gemmcheck.gate.survey import survey
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
 
 pytestmark = pytest.mark.needs("mi")
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from gemmcheck.checker import Checker
-from gemmcheck.inspection import Knob, offered, written
+from gemmcheck.checker.mfma_jobs import Knob, offered, written
+from gemmcheck.core.results import Finding
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
 
 VARIABLE = "TORCHINDUCTOR_MFMA_NONKDIM"
 LARGE = Problem("mm", "f16", 512, 512, 512)

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
-from gemmcheck.inspection import Knob, assembly, offered
+from gemmcheck.checker.mfma_jobs import Knob, assembly, offered
+from gemmcheck.core.results import Finding
+from gemmcheck.core.triton_config import TritonConfig, dropped_options
 from gemmcheck.problem import ITEM_SIZES, Problem
-from gemmcheck.results import Finding
-from gemmcheck.triton_config import TritonConfig, dropped_options
 
 pytestmark = pytest.mark.needs("mi")
 

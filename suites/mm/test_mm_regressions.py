@@ -4,9 +4,9 @@ import pytest
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
+from gemmcheck.core.results import Finding
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.triton_config import TritonConfig
 
 
 def with_config(problem, config):

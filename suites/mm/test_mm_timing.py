@@ -5,8 +5,8 @@ import pytest
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.triton import Triton
-from gemmcheck.cases.layouts import arranged
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged
 
 OPS = ("mm", "addmm")
 SQUARE = Problem.of("mm", "2048x2048x2048", "f16")

@@ -5,10 +5,10 @@ import functools
 import pytest
 
 from gemmcheck.backends.compiled import Compiled
-from gemmcheck.cases import whole as cases
-from gemmcheck.cases.layouts import BIAS_SHAPES, MATRIX_LAYOUTS, arranged
+from gemmcheck.cases import functions as cases
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import BIAS_SHAPES, MATRIX_LAYOUTS, arranged
 
 MM = Problem.parse("mm-f16-37x24x56")
 ADDMM = Problem.parse("addmm-bf16-37x24x56-bias24-alpha2-beta0.5")

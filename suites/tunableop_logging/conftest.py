@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from gemmcheck.tunableop import process, recording
-from gemmcheck.tunableop.draws import calls_for
+from gemmcheck.tunableop.generated_calls import calls_for
 from gemmcheck.tunableop.recording import Recording, run_every_mode
 
 RECORDED = [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gemmcheck.results import Finding
+from gemmcheck.core.results import Finding
 from gemmcheck.tunableop import process
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.process import LOADING, RECORDING, RESULTS, TUNING, UNTUNED

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gemmcheck.results import Finding
-from gemmcheck.targets.visibility import NO_GPU
+from gemmcheck.core.results import Finding
+from gemmcheck.devices.visibility import NO_GPU
 from gemmcheck.tunableop import process, rules
 from gemmcheck.tunableop.offline import lost_key
 from gemmcheck.tunableop.prediction import predict

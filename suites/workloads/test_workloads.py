@@ -4,8 +4,8 @@ import pytest
 
 from gemmcheck import workloads
 from gemmcheck.checker import Request
-from gemmcheck.files import FIXTURES
 from gemmcheck.harness.workload import WORKLOAD
+from gemmcheck.support.files import FIXTURES
 
 
 def skipped(name, reason):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from gemmcheck.ck import rocm, sources, toolchain
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 
 @pytest.fixture(scope="session")

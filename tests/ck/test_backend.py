@@ -9,8 +9,8 @@ from gemmcheck.backends.ck import Ck
 from gemmcheck.cases.ck import in_form
 from gemmcheck.checker import Checker, Request
 from gemmcheck.ck import build, disassembly
-from gemmcheck.errors import BadInput, Exit
 from gemmcheck.problem import Problem
+from gemmcheck.support.errors import BadInput, Exit
 
 BMM = in_form("bmm", "bf16-rc", 24, 16, 136)
 

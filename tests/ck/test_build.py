@@ -14,10 +14,10 @@ import psutil
 import pytest
 import torch
 
-from gemmcheck.candidate import CompileError, Rejected
 from gemmcheck.ck import build, host, rocm, sources, toolchain
 from gemmcheck.ck.kernel import CkKernel
-from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.core.candidate import CompileError, Rejected
+from gemmcheck.support.errors import BadInput, CannotCheck
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -4,11 +4,11 @@ import dataclasses
 
 import pytest
 
-from gemmcheck.ck import hazards
-from gemmcheck.known import KnownIssues, problem_facts
+from gemmcheck.checker.known_issues import KnownIssues, problem_facts
+from gemmcheck.ck import known_issue_facts
+from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.target import Target
 
 EPILOGUE = """
     operator()<bhalf_t, float, bhalf_t>(bhalf_t& y, const float& x0, const bhalf_t& x1) const
@@ -23,11 +23,11 @@ WRONG = Finding("wrong-result", "", facts={"trial": "integers", "symptom": "valu
 @pytest.fixture
 def explain(tmp_path, ck):
     def explain(text, splits=1, assigns="y_tmp", finding=WRONG):
-        header = tmp_path / hazards._EPILOGUES
+        header = tmp_path / known_issue_facts._EPILOGUES
         header.parent.mkdir(parents=True)
         header.write_text(EPILOGUE.format(assigns))
         problem, finding = Problem.parse(text), dataclasses.replace(finding)
-        facts = hazards.facts(problem, splits, dataclasses.replace(ck, package=tmp_path))
+        facts = known_issue_facts.facts(problem, splits, dataclasses.replace(ck, package=tmp_path))
         known = KnownIssues(Target("gfx942", True, versions={"torch": "2.13.0", "triton": "3.7.1"}))
         known.label([finding], {"backend": "ck", **problem_facts(problem), **facts})
         return finding.known

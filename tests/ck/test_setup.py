@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
-from gemmcheck import cli
 from gemmcheck.ck import folders, sources, toolchain
-from gemmcheck.errors import CannotCheck
+from gemmcheck.commands import cli
+from gemmcheck.support.errors import CannotCheck
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

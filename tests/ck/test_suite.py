@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from gemmcheck.files import SUITES
+from gemmcheck.support.files import SUITES
 
 
 def run_suite(*arguments, path=None):

@@ -11,7 +11,7 @@ from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.emulator import isa
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.program import decode
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 ASSEMBLER = shutil.which("llvm-mc-22")
 SDWA = "dst_sel:WORD_0 dst_unused:UNUSED_{} src0_sel:DWORD src1_sel:DWORD"

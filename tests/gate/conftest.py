@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from gemmcheck import cli
+from gemmcheck.commands import cli
 from gemmcheck.commands import gate as gate_command
 from gemmcheck.gate import verdict
 from gemmcheck.problem import Problem

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gemmcheck.gate import config_list, measuring, render, shortlist
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.gate import config_list, render, smallest_list, workload_timing
 from gemmcheck.gate.benefit import Benefit, Timings
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import TritonConfig
 
 A, B, C, D = (TritonConfig(16, 16, 16, GROUP_M=number) for number in range(1, 5))
 
@@ -71,14 +71,14 @@ def test_the_shortest_list_may_leave_out_the_best_all_rounder():
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("most_subsets", [0, 1000])
 def test_no_shorter_list_than_a_proven_one_will_do(monkeypatch, seed, most_subsets):
-    monkeypatch.setattr(shortlist, "_MOST_SUBSETS", most_subsets)
+    monkeypatch.setattr(smallest_list, "_MOST_SUBSETS", most_subsets)
     costs = np.random.default_rng(seed).uniform(1, 1.1, (9, 8))
     costs[costs > 1.09] = np.inf
 
     def will_do(columns):
         return costs[:, list(columns)].min(axis=1).sum() <= 1.01 * costs.min(axis=1).sum()
 
-    chosen, proven = shortlist.shortest(costs, 0.01)
+    chosen, proven = smallest_list.shortest(costs, 0.01)
     assert will_do(chosen)
     assert proven or not most_subsets
     if proven and len(chosen) > 1:
@@ -92,7 +92,7 @@ def timed_gate(gate, checker, monkeypatch, tmp_path):
     def measure(_checker, _problem, arms, _plan=None):
         return samples([arm.tile.k if arm.tile else 1000 for arm in arms], random.Random(0))
 
-    monkeypatch.setattr(measuring, "measure", measure)
+    monkeypatch.setattr(workload_timing, "measure", measure)
     monkeypatch.setattr(checker, "target", replace(checker.target, emulated=False))
     (tmp_path / "shapes.csv").write_text("op,m,n,k,dtype,calls\nmm,64,64,64,f16,3\n")
     return lambda *words: gate(*words, "--shapes", tmp_path / "shapes.csv")

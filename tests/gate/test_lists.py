@@ -2,12 +2,12 @@
 
 import pytest
 
-from gemmcheck import cli
-from gemmcheck.files import FIXTURES
+from gemmcheck.commands import cli
+from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate import config_list, sides
 from gemmcheck.gate.probes import clamps, probes
-from gemmcheck.target import Target
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.support.files import FIXTURES
 
 TILE = "[[config]]\nBLOCK_M = 16\nBLOCK_N = 16\nBLOCK_K = 16\n"
 FIVE = FIXTURES / "configs" / "five_more.toml"

@@ -10,11 +10,11 @@ import pytest
 
 from benchmarks._linked_copy import linked_copy, rewrite
 from gemmcheck.checker import Checker
+from gemmcheck.core.triton_config import config_label
 from gemmcheck.gate import snapshot
 from gemmcheck.gate.config_list import INSTALLED
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import config_label
 
 PROBLEM = "mm-f16-80x80x40"
 EDITS = """

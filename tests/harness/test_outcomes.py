@@ -14,7 +14,7 @@ from gemmcheck.backends.triton import Triton
 from gemmcheck.cases.strategies import problems
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.core.triton_config import TritonConfig
 
 ONE = (TritonConfig(16, 16, 16),)
 PLAIN, IGNORED_BIAS = Problem.parse("bmm-f16-2x15x9x7"), Problem.parse("baddbmm-f16-2x15x9x7-beta0")

@@ -5,12 +5,12 @@ import math
 import pytest
 import torch
 
-from gemmcheck.oracle.case import Case
+from gemmcheck.core.traits import Arithmetic, Tile
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.traits import Arithmetic, Tile
+from gemmcheck.oracle.trial_data import Case
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
 from gemmcheck.problem import Problem
-from gemmcheck.tensors import TORCH_DTYPES, call, view
+from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
 
 DEPTHS = [33, 256, 4096]
 
@@ -163,7 +163,7 @@ def test_an_output_that_is_compared_in_blocks_gets_the_same_finding(monkeypatch)
     problem = Problem.parse("baddbmm-f32-3x10x11x4-bias10x1")
     messages = set()
     for elements in (1 << 25, 24):
-        monkeypatch.setattr("gemmcheck.oracle.case._BLOCK_ELEMENTS", elements)
+        monkeypatch.setattr("gemmcheck.oracle.trial_data._BLOCK_ELEMENTS", elements)
         case = Case(Inputs(problem, Trial.INTEGERS))
         output = call(problem, *(view(case.storages[name], each) for name, each in problem.operands.items()))
         assert case.judge(output) is None

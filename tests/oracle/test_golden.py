@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from gemmcheck.oracle import golden
-from gemmcheck.oracle.case import Case
-from gemmcheck.oracle.formats import STORAGE_FORMATS
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trial_data import Case
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.tensors import TORCH_DTYPES, call, view
+from gemmcheck.problem.dtypes import STORAGE_FORMATS
+from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
 
 
 def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 THREE_TESTS = """
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 def test_first(): pass
 def test_second(gemm): {}
 def test_third(): pass

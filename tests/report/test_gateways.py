@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gemmcheck.harness import distribution
+from gemmcheck.harness import xdist_support
 
 SUITE = """
 from reported_suite import judge
@@ -51,7 +51,7 @@ def test_a_lost_gateway_fails_the_run(project):
 
 @pytest.mark.parametrize(("target", "workers"), [("gpu", 8), ("gfx942", None)])
 def test_n_auto_means_one_worker_per_gpu(monkeypatch, target, workers):
-    monkeypatch.setattr(distribution, "find_gpus", lambda: (8, None))
+    monkeypatch.setattr(xdist_support, "find_gpus", lambda: (8, None))
     monkeypatch.delenv("PYTEST_XDIST_AUTO_NUM_WORKERS", raising=False)
     config = SimpleNamespace(option=SimpleNamespace(gemm_target=target))
-    assert distribution.pytest_xdist_auto_num_workers(config) == workers
+    assert xdist_support.pytest_xdist_auto_num_workers(config) == workers

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from gemmcheck import cli
-from gemmcheck.files import SUITES
+from gemmcheck.commands import cli
+from gemmcheck.support.files import SUITES
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +15,7 @@ def run_pytest():
 
     def run(folder, *arguments, suite="mm/test_mm_timing.py", gpu=True, **settings):
         plugins = ["-p", "no:cacheprovider", *["-p", "pretended_gpu"] * gpu]
-        paths = os.pathsep.join(str(SUITES.parent / each) for each in ("src", "tests/support"))
+        paths = os.pathsep.join(str(SUITES.parent / each) for each in ("src", "tests/helpers"))
         variables = {**os.environ, "PYTHONPATH": paths, "PRETENDED_GPU": json.dumps(settings)}
         variables = {name: value for name, value in variables.items() if "XDIST" not in name}
         command = [sys.executable, "-m", "pytest", SUITES / suite, *plugins, *map(str, arguments)]

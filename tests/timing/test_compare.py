@@ -3,9 +3,9 @@
 import pytest
 from pretended_gpu import PretendedGpu
 
-from gemmcheck import cli
+from gemmcheck.commands import cli
 from gemmcheck.commands import compare as command
-from gemmcheck.files import FIXTURES
+from gemmcheck.support.files import FIXTURES
 
 COSTS = FIXTURES / "baselines" / "gfx942-torch-2.13.0.json"
 

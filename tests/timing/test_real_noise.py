@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gemmcheck.files import FIXTURES
+from gemmcheck.support.files import FIXTURES
 
 
 @pytest.fixture

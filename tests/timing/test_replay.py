@@ -11,11 +11,11 @@ import torch
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Checker, Request
-from gemmcheck.errors import CannotCheck
+from gemmcheck.core.binary import Binary, Dispatch
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
+from gemmcheck.support.errors import CannotCheck
 from gemmcheck.timing import driver
-from gemmcheck.timing.binary import Binary, Dispatch
 from gemmcheck.timing.replay import StoredKernel
 
 HIP = """

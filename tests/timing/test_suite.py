@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from gemmcheck.files import FIXTURES
+from gemmcheck.support.files import FIXTURES
 
 SQUARE = "mm-f16-2048x2048x2048"
 

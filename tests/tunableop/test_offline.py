@@ -2,8 +2,8 @@
 
 import pytest
 
-from gemmcheck.known import KnownIssues
-from gemmcheck.target import Target
+from gemmcheck.checker.known_issues import KnownIssues
+from gemmcheck.core.target import Target
 from gemmcheck.tunableop.offline import Replay, lost_key
 
 GEMM, FUSED = "GemmTunableOp_Half_NN,nn_", "GemmAndBiasTunableOp_Half_NN,nn_"

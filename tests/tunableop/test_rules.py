@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from gemmcheck import workloads
-from gemmcheck.files import SUITES
+from gemmcheck.support.files import SUITES
 from gemmcheck.tunableop import recording, rules
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.recording import Recording

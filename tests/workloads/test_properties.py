@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gemmcheck.errors import BadInput
 from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.support.errors import BadInput
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 KEY_TYPES = {"f16": "Half", "bf16": "BFloat16", "f32": "float", "tf32": "tf32"}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from gemmcheck import workloads
-from gemmcheck.cli import main
-from gemmcheck.errors import BadInput
-from gemmcheck.files import FIXTURES
+from gemmcheck.commands.cli import main
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import FIXTURES
 from gemmcheck.workloads import entries, reader
 
 TABLE = "m,n,k,dtype,calls\n3,7,5,f16,2\n3,7,5,fp8,1\n3,x,5,f16,1\n"
@@ -55,7 +55,8 @@ def test_a_file_with_no_readable_gemm_is_bad_input(tmp_path, capsys, content, ca
 
 def test_reading_does_not_import_torch(path):
     script = (
-        "import sys; from gemmcheck.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+        "import sys; from gemmcheck.commands.cli import main; "
+        "sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, "shapes", path], capture_output=True).returncode == 0
 

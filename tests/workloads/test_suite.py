@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from gemmcheck.files import SUITES
+from gemmcheck.support.files import SUITES
 
 
 def run_suite(tmp_path, table, *arguments):

@@ -1,6 +1,6 @@
 import pytest
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gemmcheck.candidate import Backend, Candidate, Kernel, Offer
-from gemmcheck.errors import CannotCheck
-from gemmcheck.oracle.traits import Arithmetic
+from gemmcheck.core.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.core.target import Target
+from gemmcheck.core.traits import Arithmetic
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
+from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
     import torch
@@ -45,7 +45,7 @@ class _AtenKernel(Kernel):
         self._problem = problem
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        from gemmcheck.tensors import call, matmul_precision
+        from gemmcheck.problem.tensors import call, matmul_precision
 
         with matmul_precision(self._problem):
             call(self._problem, **tensors)

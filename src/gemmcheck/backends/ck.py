@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from gemmcheck.backends.ck_instances import CkInstances
-from gemmcheck.backends.whole import Whole
-from gemmcheck.candidate import Offer
+from gemmcheck.backends.function import Whole
+from gemmcheck.core.candidate import Offer
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
-from gemmcheck.whole.function import Function
+from gemmcheck.problem.function.options import Function
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Element, Kernel, Offer
-from gemmcheck.ck import build, hazards, instances, package
+from gemmcheck.ck import build, instances, known_issue_facts, package
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.errors import BadInput
-from gemmcheck.oracle.traits import Arithmetic
+from gemmcheck.core.candidate import Backend, Candidate, Element, Kernel, Offer
+from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
+from gemmcheck.core.traits import Arithmetic
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.target import Target
+from gemmcheck.support.errors import BadInput
 
 MAX_SPLITS = 65535  # they are the grid's third dimension
 
@@ -46,7 +46,7 @@ class CkInstances(Backend):
     @contextmanager
     def applied(self, target: Target) -> Iterator[dict[str, Any]]:
         """Makes Inductor offer this backend's instances, under the Inductor settings that it yields."""
-        from gemmcheck.inductor import ck_choices
+        from gemmcheck.inductor import ck as ck_choices
 
         def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
             return instances.in_order(pair for pair in offered if self._wants(pair[0]))[: self.first]
@@ -58,7 +58,7 @@ class CkInstances(Backend):
             yield settings
 
     def offer(self, problem: Problem, target: Target) -> Offer:
-        from gemmcheck.inductor import ck_choices
+        from gemmcheck.inductor import ck as ck_choices
 
         ck = toolchain_for(target)
         with self.applied(target) as settings:
@@ -91,7 +91,7 @@ def _selecting(instance: str, split_k: int | None, first: int | None = None) -> 
 
 def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:
     """A worker's job: what CK-Tile renders for its first instances. They take too long to build."""
-    from gemmcheck.inductor import ck_choices
+    from gemmcheck.inductor import ck as ck_choices
 
     return ck_choices.tile_sources(problem, toolchain_for(target), target.name, limit)
 
@@ -107,7 +107,7 @@ def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
         facts={
             "padding": instance.padding,
             "pipeline": instance.pipeline,
-            **hazards.facts(problem, splits, choice.recipe.toolchain),
+            **known_issue_facts.facts(problem, splits, choice.recipe.toolchain),
         },
         toolchain=str(choice.recipe.toolchain),
         tile=instance.tile,

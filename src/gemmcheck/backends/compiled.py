@@ -4,11 +4,11 @@ import dataclasses
 from dataclasses import dataclass
 
 from gemmcheck.backends.aten import blas_arithmetic
-from gemmcheck.backends.whole import FunctionCandidate
-from gemmcheck.candidate import Backend, Kernel, Offer
+from gemmcheck.backends.function import FunctionCandidate
+from gemmcheck.core.candidate import Backend, Kernel, Offer
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
-from gemmcheck.whole.function import Function
+from gemmcheck.problem.function.options import Function
 
 _UNFORCED = Function(mode="unforced")
 
@@ -42,6 +42,6 @@ class Compiled(Backend):
 @dataclass(frozen=True, kw_only=True)
 class _Unforced(FunctionCandidate):
     def build(self, target: Target) -> Kernel:
-        from gemmcheck.backends.whole_kernel import UnforcedKernel
+        from gemmcheck.backends.function_kernel import UnforcedKernel
 
         return UnforcedKernel(self.problem, self.function)

@@ -8,12 +8,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.candidate import Backend, Candidate, Element, Kernel, Offer
-from gemmcheck.oracle.traits import Tile
+from gemmcheck.core.candidate import Backend, Candidate, Element, Kernel, Offer
+from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
+from gemmcheck.core.traits import Tile
+from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.target import Target
-from gemmcheck.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 
 
 @dataclass(frozen=True)
@@ -36,27 +36,27 @@ class Templates(Backend):
     @contextmanager
     def applied(self) -> Iterator[dict[str, Any]]:
         """Makes Inductor offer this backend's configs, under the Inductor settings that it yields."""
-        from gemmcheck.inductor import triton_choices
+        from gemmcheck.inductor.triton import templates
 
         with ExitStack() as stack:
             stack.enter_context(self.context())
             if self.configs is not None:
-                stack.enter_context(triton_choices.exact_configs(self.configs))
+                stack.enter_context(templates.exact_configs(self.configs))
             if self.sample:
-                stack.enter_context(triton_choices.sampled_configs(*self.sample))
+                stack.enter_context(templates.sampled_configs(*self.sample))
             yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
 
     def offer(self, problem: Problem, target: Target) -> Offer:
-        from gemmcheck.inductor import triton_choices
         from gemmcheck.inductor.lowering import BACKENDS
+        from gemmcheck.inductor.triton import templates
 
         findings = []
         with self.applied() as settings:
             try:
-                choices = triton_choices.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
+                choices = templates.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
             except Exception as error:
                 # Without ATen's choices the templates may still be within reach.
-                choices = triton_choices.choices(problem, settings | {BACKENDS: "TRITON"})
+                choices = templates.choices(problem, settings | {BACKENDS: "TRITON"})
                 findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
         candidates: list[Candidate] = [
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
@@ -101,7 +101,7 @@ class TritonCandidate(Candidate):
     forward_options: bool
 
     def build(self, target: Target) -> Kernel:
-        from gemmcheck.inductor import triton_kernel
+        from gemmcheck.inductor.triton import kernel as triton_kernel
 
         forwarded = {
             key: self.config[key] for key in AMD_OPTIONS if self.forward_options and key in self.config
@@ -111,7 +111,7 @@ class TritonCandidate(Candidate):
         return triton_kernel.TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
 
     def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
-        from gemmcheck.inductor import tile_order
+        from gemmcheck.inductor.triton import tile_order
 
         height, width, in_a_batch = self.config["BLOCK_M"], self.config["BLOCK_N"], self.extra_arguments[-3]
         wanted = [(batch, (row // height, column // width)) for batch, row, column in elements]

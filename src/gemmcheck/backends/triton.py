@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from gemmcheck.backends.function import Forced, Whole
 from gemmcheck.backends.templates import Templates
-from gemmcheck.backends.whole import Forced, Whole
-from gemmcheck.candidate import Candidate
+from gemmcheck.core.candidate import Candidate
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
-from gemmcheck.whole.function import Function
+from gemmcheck.problem.function.options import Function
 
 
 @dataclass(frozen=True)

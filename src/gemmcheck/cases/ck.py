@@ -7,9 +7,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from gemmcheck.cases.layouts import arranged
 from gemmcheck.ck.instances import WIDEST_VECTOR, Instance
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged
 
 PADDINGS = ("", "M", "N", "K", "MN", "MK", "NK", "MNK")
 # They are compiled in, so each pair costs a build.

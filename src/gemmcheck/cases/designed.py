@@ -11,11 +11,11 @@ from typing import Any
 import pytest
 
 from gemmcheck.backends.triton import Triton
-from gemmcheck.candidate import Backend
-from gemmcheck.cases.layouts import arranged, bias_names, layout_names
 from gemmcheck.checker import Request
+from gemmcheck.core.candidate import Backend
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 Sizes = tuple[int, int, int]
 PLAIN_DTYPES = ("f16", "bf16", "f32")

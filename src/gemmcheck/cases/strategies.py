@@ -9,8 +9,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from gemmcheck.cases.layouts import arranged, bias_names, layout_names
 from gemmcheck.problem import Problem
+from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 TILE_SIZES = (16, 32, 64, 128, 256)
 _SCALARS = (1, 2, 0.5, -1, 0, 3, -1.5, 0.1)

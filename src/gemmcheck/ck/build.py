@@ -14,12 +14,12 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from gemmcheck import cache
-from gemmcheck.candidate import CompileError
 from gemmcheck.ck.disassembly import DeviceKernel, code_object, disassemble
 from gemmcheck.ck.folders import first_error, root
 from gemmcheck.ck.toolchain import Toolchain
-from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.core.candidate import CompileError
+from gemmcheck.support import cache
+from gemmcheck.support.errors import BadInput, CannotCheck
 
 SOURCE_FILE, LIBRARY_FILE = "instance.cpp", "instance.so"
 ENTRY = "ck_instance"

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from gemmcheck.ck.folders import run_tool
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gemmcheck import cache
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support import cache
+from gemmcheck.support.errors import CannotCheck
 
 TOOL_SECONDS = 1800
 

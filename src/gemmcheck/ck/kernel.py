@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from gemmcheck.candidate import Kernel, Rejected
 from gemmcheck.ck import host
 from gemmcheck.ck.build import Recipe
+from gemmcheck.core.candidate import Kernel, Rejected
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 
 def workspace_or_reject(recipe: Recipe, operands: Sequence[str], sizes: Sequence[int]) -> int:

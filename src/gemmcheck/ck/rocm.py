@@ -8,10 +8,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck import cache
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.ck.folders import content_digest, made_once, run_tool
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support import cache
+from gemmcheck.support.errors import CannotCheck
 
 CLANG_MAJOR = 22
 INSTALL_CLANG = "apt-get install clang-22 lld-22 llvm-22 clang-tools-22"

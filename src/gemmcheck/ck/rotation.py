@@ -5,11 +5,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gemmcheck import cache
 from gemmcheck.ck import package
 from gemmcheck.ck.folders import root
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import Toolchain
+from gemmcheck.support import cache
 
 _HEADER = "gemmcheck executed CK instances, format version 1"
 

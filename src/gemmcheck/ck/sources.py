@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck import cache
 from gemmcheck.ck.folders import made_once, root, run_tool
-from gemmcheck.errors import BadInput, CannotCheck
+from gemmcheck.support import cache
+from gemmcheck.support.errors import BadInput, CannotCheck
 
 REPOSITORY = "https://github.com/ROCm/composable_kernel"
 PINNED = "amd-aiter==0.1.7.post2.dev18"

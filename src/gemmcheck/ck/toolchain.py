@@ -4,13 +4,13 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck import cache
 from gemmcheck.ck import rocm, sources
 from gemmcheck.ck.folders import content_digest, root
 from gemmcheck.ck.sources import Source
-from gemmcheck.errors import BadInput, CannotCheck
-from gemmcheck.files import read_versioned_json, write_versioned_json
-from gemmcheck.target import Target
+from gemmcheck.core.target import Target
+from gemmcheck.support import cache
+from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support.files import read_versioned_json, write_versioned_json
 
 SET_UP = "gemmcheck setup ck"
 _KIND = "gemmcheck CK choice"

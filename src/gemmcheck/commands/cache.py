@@ -2,8 +2,8 @@
 
 import argparse
 
-from gemmcheck import cache
-from gemmcheck.errors import Exit
+from gemmcheck.support import cache
+from gemmcheck.support.errors import Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

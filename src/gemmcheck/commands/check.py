@@ -11,19 +11,19 @@ from dataclasses import asdict
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.compiled import Compiled
+from gemmcheck.backends.function import Whole
 from gemmcheck.backends.triton import Triton
-from gemmcheck.backends.whole import Whole
-from gemmcheck.candidate import Backend, Candidate
 from gemmcheck.checker import Checker, Request, Stopped
-from gemmcheck.errors import BadInput, Exit
+from gemmcheck.checker.text import describe_counts, describe_target, describe_trouble
+from gemmcheck.commands.progress import showing_progress
+from gemmcheck.core.candidate import Backend, Candidate
+from gemmcheck.core.results import CandidateResult, ProblemResult
+from gemmcheck.core.target import TARGET_NAMES, Target
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
-from gemmcheck.progress import showing_progress
-from gemmcheck.results import CandidateResult, ProblemResult
-from gemmcheck.target import TARGET_NAMES, Target
-from gemmcheck.text import describe_counts, describe_target, describe_trouble
-from gemmcheck.triton_config import TritonConfig
-from gemmcheck.whole.function import Function
+from gemmcheck.problem.function.options import Function
+from gemmcheck.support.errors import BadInput, Exit
 
 _BACKEND_OPTIONS = {"triton": ("config", "exhaustive", "forward-options"), "ck": ("instance", "split-k")}
 

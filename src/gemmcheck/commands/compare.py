@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gemmcheck.checker import Checker, find_gpus
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.timing import baseline, costs, verdicts
 from gemmcheck.timing.baseline import Baseline
 from gemmcheck.timing.comparison import Comparison, Judgement, vanished

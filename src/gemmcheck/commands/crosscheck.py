@@ -8,14 +8,14 @@ from dataclasses import asdict
 
 from tqdm import tqdm
 
-from gemmcheck.candidate import Candidate, CompileError
 from gemmcheck.checker import Checker, Request
-from gemmcheck.crosscheck import Comparison, compare
-from gemmcheck.errors import CannotCheck, Exit
+from gemmcheck.checker.crosscheck import Comparison, compare
+from gemmcheck.checker.text import describe_finding, describe_target
+from gemmcheck.core.candidate import Candidate, CompileError
+from gemmcheck.core.results import Finding
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.text import describe_finding, describe_target
-from gemmcheck.workers.process import WorkerLost
+from gemmcheck.support.errors import CannotCheck, Exit
+from gemmcheck.support.workers.process import WorkerLost
 
 _PROBLEMS = (
     "bmm-f16-2x133x259x77",

@@ -4,13 +4,13 @@ import argparse
 import json
 from collections.abc import Callable
 
-from gemmcheck import cache
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.checker import Checker, Request, find_gpus
+from gemmcheck.checker.text import describe_target, describe_trouble
 from gemmcheck.ck import toolchain
-from gemmcheck.errors import CannotCheck, Exit
 from gemmcheck.problem import Problem
-from gemmcheck.text import describe_target, describe_trouble
+from gemmcheck.support import cache
+from gemmcheck.support.errors import CannotCheck, Exit
 
 _PROBE = Request(Problem.parse("mm-f16-32x32x32"), max_candidates=1)
 

@@ -5,18 +5,18 @@ import json
 from pathlib import Path
 
 from gemmcheck.checker import Checker
-from gemmcheck.errors import BadInput
-from gemmcheck.files import write_atomically
+from gemmcheck.commands.progress import showing_progress
+from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import config_list, outputs, render, sides
-from gemmcheck.gate.bench import Bench
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
 from gemmcheck.gate.probes import read_workload
+from gemmcheck.gate.runner import Bench
 from gemmcheck.gate.sides import Side
 from gemmcheck.gate.snapshot import Snapshot
 from gemmcheck.gate.verdict import Judgement, judge
-from gemmcheck.progress import showing_progress
-from gemmcheck.target import TARGET_NAMES
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from gemmcheck.errors import Exit
 from gemmcheck.oracle import golden
 from gemmcheck.problem import Problem
+from gemmcheck.support.errors import Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gemmcheck import cache
-from gemmcheck.files import SUITES
+from gemmcheck.support import cache
+from gemmcheck.support.files import SUITES
 
 
 def run(arguments: list[str]) -> int:

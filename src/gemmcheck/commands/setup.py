@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from gemmcheck.ck import sources, toolchain
-from gemmcheck.errors import BadInput, Exit
+from gemmcheck.support.errors import BadInput, Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

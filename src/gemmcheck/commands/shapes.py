@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gemmcheck import workloads
-from gemmcheck.errors import Exit
+from gemmcheck.support.errors import Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

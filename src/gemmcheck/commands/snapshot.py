@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gemmcheck.checker import Checker
-from gemmcheck.errors import Exit
+from gemmcheck.checker.text import describe_target
+from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import config_list, outputs, snapshot
 from gemmcheck.gate.probes import probes, read_workload
 from gemmcheck.gate.sides import Side
-from gemmcheck.target import TARGET_NAMES
-from gemmcheck.text import describe_target
+from gemmcheck.support.errors import Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

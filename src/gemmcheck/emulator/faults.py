@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 
 class Unsupported(CannotCheck):

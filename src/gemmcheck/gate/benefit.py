@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmcheck.gate.shortlist import shortest
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.gate.smallest_list import shortest
 from gemmcheck.problem import Problem
 from gemmcheck.timing.intervals import Estimate, Samples, paired
-from gemmcheck.triton_config import TritonConfig
 
 TOLERANCE = 0.01
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gemmcheck.gate.bench import Bench
-from gemmcheck.gate.recipes import Offering, Recipe
-from gemmcheck.gate.remarks import Remarks
+from gemmcheck.core.results import CandidateResult
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.gate.findings import Remarks
+from gemmcheck.gate.recorded_kernels import Offering, Recipe
+from gemmcheck.gate.runner import Bench
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
-from gemmcheck.results import CandidateResult
-from gemmcheck.triton_config import TritonConfig
 
 Kind = Literal["added", "repeated", "changed", "removed"]
 

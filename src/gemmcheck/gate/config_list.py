@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gemmcheck.errors import BadInput
-from gemmcheck.files import read_toml, write_atomically
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import read_toml, write_atomically
 
 MAX_CONFIGS = 1000
 _FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from gemmcheck.gate.benefit import Benefit, Shortlist
 from gemmcheck.gate.changes import Change, Outcome
-from gemmcheck.gate.remarks import Remark
+from gemmcheck.gate.findings import Remark
 from gemmcheck.gate.verdict import Judgement
 from gemmcheck.timing.intervals import Estimate
 

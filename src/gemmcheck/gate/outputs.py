@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 
 
 def prepare(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:

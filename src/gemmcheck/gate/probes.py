@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gemmcheck import workloads
-from gemmcheck.cases.layouts import arranged
-from gemmcheck.errors import BadInput
+from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import DTYPES, Problem
-from gemmcheck.target import Target
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.problem.layouts import arranged
+from gemmcheck.support.errors import BadInput
 
 MAX_WORKLOAD = 200
 _SIDES = (256, 512, 1024, 2048)

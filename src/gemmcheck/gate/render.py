@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.target import Target
-from gemmcheck.text import describe_target
-from gemmcheck.triton_config import config_label
+from gemmcheck.checker.text import describe_target
+from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import config_label
 
 _MOST_FINDINGS = 60  # keeps the Markdown within the size of a comment
 

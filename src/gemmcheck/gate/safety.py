@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import replace
 
-from gemmcheck.gate.bench import Bench
+from gemmcheck.core.results import CandidateResult, Finding
 from gemmcheck.gate.changes import Change, Difference, Outcome
-from gemmcheck.gate.recipes import Recipe
-from gemmcheck.gate.remarks import Remarks
+from gemmcheck.gate.findings import Remarks
+from gemmcheck.gate.recorded_kernels import Recipe
+from gemmcheck.gate.runner import Bench
 from gemmcheck.problem import Problem
-from gemmcheck.results import CandidateResult, Finding
 
 
 class Safety:

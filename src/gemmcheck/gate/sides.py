@@ -8,16 +8,16 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from gemmcheck.checker import Checker
-from gemmcheck.errors import BadInput, CannotCheck
-from gemmcheck.files import read_text
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate import config_list, snapshot
 from gemmcheck.gate.config_list import INSTALLED, ConfigList
-from gemmcheck.gate.recipes import Offering
+from gemmcheck.gate.recorded_kernels import Offering
 from gemmcheck.gate.snapshot import Snapshot
 from gemmcheck.gate.survey import installed_configs, survey
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import TritonConfig
-from gemmcheck.workers.process import WorkerLost
+from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support.files import read_text
+from gemmcheck.support.workers.process import WorkerLost
 
 
 def read(path: Path | None) -> ConfigList | Snapshot:

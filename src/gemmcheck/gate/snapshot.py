@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gemmcheck.errors import BadInput
-from gemmcheck.files import read_versioned_json, write_versioned_json
-from gemmcheck.gate.recipes import Offering, Recipe
+from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.gate.recorded_kernels import Offering, Recipe
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import read_versioned_json, write_versioned_json
 
 MAX_BYTES = 256 << 20
 _KIND = "gemmcheck snapshot"

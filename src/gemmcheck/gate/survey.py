@@ -5,18 +5,18 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
-from gemmcheck.errors import CannotCheck
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.config_list import ConfigList
-from gemmcheck.gate.recipes import Offering, Recipe
+from gemmcheck.gate.recorded_kernels import Offering, Recipe
 from gemmcheck.problem import Problem
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
-    from gemmcheck.inductor.triton_choices import TemplateChoice
+    from gemmcheck.inductor.triton.templates import TemplateChoice
 
 
 def installed_configs() -> list[TritonConfig]:
-    from gemmcheck.inductor import config_lists
+    from gemmcheck.inductor.triton import config_lists
 
     return config_lists.written()
 
@@ -38,11 +38,11 @@ def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) ->
 
 
 def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) -> Offering:
-    from gemmcheck.inductor import config_lists, triton_choices
+    from gemmcheck.inductor.triton import config_lists, templates
 
     try:
         with config_lists.surveyed(listing.applied_to, against.applied_to if against else None) as found:
-            choices = triton_choices.choices(problem, config_lists.search_settings(exhaustive=False))
+            choices = templates.choices(problem, config_lists.search_settings(exhaustive=False))
     except (CannotCheck, OSError):
         raise
     except Exception as error:
@@ -59,8 +59,8 @@ def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) 
 
 
 def _recipe(problem: Problem, choice: TemplateChoice) -> Recipe:
-    from gemmcheck.candidate import CompileError
-    from gemmcheck.inductor import compile_requests
+    from gemmcheck.core.candidate import CompileError
+    from gemmcheck.inductor.triton import compile_requests
 
     source = ast.unparse(ast.parse(choice.source))  # so that comments and layout are no change
     source_hash: str | None

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gemmcheck.errors import Exit
-from gemmcheck.gate.bench import Bench
+from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
 from gemmcheck.gate.benefit import TOLERANCE, Benefit, Shortlist
 from gemmcheck.gate.changes import Change, Difference
-from gemmcheck.gate.concerns import raise_concerns
-from gemmcheck.gate.measuring import time_workload
+from gemmcheck.gate.findings import Remarks
 from gemmcheck.gate.probes import probes
-from gemmcheck.gate.remarks import Remarks
+from gemmcheck.gate.runner import Bench
 from gemmcheck.gate.safety import Safety
 from gemmcheck.gate.sides import Side
+from gemmcheck.gate.warnings import raise_concerns
+from gemmcheck.gate.workload_timing import time_workload
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding
-from gemmcheck.target import Target
+from gemmcheck.support.errors import Exit
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
-from gemmcheck import cache
-from gemmcheck.errors import Exit
-from gemmcheck.harness.ledger import LEDGER, Ledger
+from gemmcheck.harness.results import LEDGER, Ledger
 from gemmcheck.harness.run import RUN, TIERS
+from gemmcheck.support import cache
+from gemmcheck.support.errors import Exit
 
 SPENT = "the time budget was spent"
 _NARROW_SCOPES = {"package", "module", "class"}

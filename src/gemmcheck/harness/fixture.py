@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from gemmcheck.checker import Request
-from gemmcheck.errors import CannotCheck
+from gemmcheck.checker.text import describe_counts, describe_finding, describe_trouble
+from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.harness.run import Run
 from gemmcheck.problem import Problem
-from gemmcheck.results import Finding, ProblemResult
-from gemmcheck.text import describe_counts, describe_finding, describe_trouble
+from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from hypothesis.strategies import SearchStrategy
 
-from gemmcheck import drawing
 from gemmcheck.backends.triton import Triton
-from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Request
+from gemmcheck.core.candidate import Candidate
+from gemmcheck.core.results import CandidateResult, ProblemResult
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.harness.run import Run
-from gemmcheck.results import CandidateResult, ProblemResult
-from gemmcheck.triton_config import TritonConfig
+from gemmcheck.support import seeded_hypothesis
 
 SHRINK_SECONDS = 60
 
@@ -30,7 +30,7 @@ class Search:
     def explore(self, cases: SearchStrategy[Request], examples: int) -> list[ProblemResult]:
         """The results up to the first failure, which comes last and shrunk."""
         # The first draw is the simplest case, the same in every run, so it does not count.
-        drawn = drawing.draw(cases, examples + 1, self._run.seed)
+        drawn = seeded_hypothesis.draw(cases, examples + 1, self._run.seed)
         waiting = list(dict.fromkeys(drawn[1:] or drawn))
         results = []
         for index, case in enumerate(waiting):
@@ -63,7 +63,7 @@ class Search:
                 raise _Falsified
 
         with suppress(_Falsified):
-            drawing.run_property(cases, test, examples + 1, self._run.seed, shrink=True)
+            seeded_hypothesis.run_property(cases, test, examples + 1, self._run.seed, shrink=True)
         return failures[smallest[0]]
 
     def _fails(self, result: ProblemResult, candidate: CandidateResult) -> bool:

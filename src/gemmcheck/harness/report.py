@@ -11,12 +11,12 @@ from typing import Any
 
 import pytest
 
-from gemmcheck import known
-from gemmcheck.errors import BadInput, Exit
+from gemmcheck.checker import known_issues
 from gemmcheck.harness import budget
-from gemmcheck.harness.baselines import BASELINES
-from gemmcheck.harness.ledger import LEDGER
+from gemmcheck.harness.baselines.comparison import BASELINES
+from gemmcheck.harness.results import LEDGER
 from gemmcheck.report import folder
+from gemmcheck.support.errors import BadInput, Exit
 
 _ORDINARY_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
@@ -123,7 +123,7 @@ class Report:
 
 
 def _known_issues(names: set[str]) -> dict[str, dict[str, str | None]]:
-    issues = [issue for issue in known.load() if issue.id in names] if names else []
+    issues = [issue for issue in known_issues.load() if issue.id in names] if names else []
     return {issue.id: {"title": issue.title, "link": issue.link, "repro": issue.repro} for issue in issues}
 
 

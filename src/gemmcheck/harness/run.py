@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import pytest
 
 from gemmcheck.checker import Checker, Request
-from gemmcheck.errors import BadInput, CannotCheck, Exit
-from gemmcheck.results import ProblemResult
-from gemmcheck.target import parse_target
+from gemmcheck.core.results import ProblemResult
+from gemmcheck.core.target import parse_target
+from gemmcheck.support.errors import BadInput, CannotCheck, Exit
 
 T = TypeVar("T")
 TIERS = ("smoke", "premerge", "nightly")

@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
-from gemmcheck.harness.ledger import LEDGER
+from gemmcheck.checker.text import describe_target
+from gemmcheck.core.target import Target
+from gemmcheck.harness.results import LEDGER
 from gemmcheck.harness.run import RUN
-from gemmcheck.target import Target
-from gemmcheck.text import describe_target
 
 
 def pytest_report_header(config: pytest.Config) -> str:

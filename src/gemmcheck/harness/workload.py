@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from gemmcheck import workloads
-from gemmcheck.errors import BadInput, Exit
+from gemmcheck.support.errors import BadInput, Exit
 
 WORKLOAD = pytest.StashKey[workloads.Workload | None]()
 _MOST_LINES_SHOWN = 20

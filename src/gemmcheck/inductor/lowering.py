@@ -18,7 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from gemmcheck.problem import Problem
-from gemmcheck.tensors import TORCH_DTYPES, call, matmul_precision
+from gemmcheck.problem.tensors import TORCH_DTYPES, call, matmul_precision
 
 T = TypeVar("T")
 BACKENDS = "max_autotune_gemm_backends"

@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from gemmcheck.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck
 
 _NAMES = (
     "torch._inductor.codecache:PyCodeCache.load",

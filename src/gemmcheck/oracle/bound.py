@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import torch
 
-from gemmcheck.oracle.formats import F32, STORAGE_FORMATS, TF32
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.tensors import TORCH_DTYPES
+from gemmcheck.problem.dtypes import F32, STORAGE_FORMATS, TF32
+from gemmcheck.problem.tensors import TORCH_DTYPES
 
 _ULP = 2 * F32.roundoff  # matrix units truncate instead of rounding
 _EPILOGUE_ROUNDINGS = 4  # alpha or beta to f32, the multiplication, the addition, and one to spare for f64

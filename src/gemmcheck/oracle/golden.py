@@ -10,10 +10,10 @@ import operator
 from fractions import Fraction
 from pathlib import Path
 
-from gemmcheck.errors import BadInput, CannotCheck
-from gemmcheck.files import FIXTURES, read_versioned_json, write_versioned_json
-from gemmcheck.oracle.formats import STORAGE_FORMATS
 from gemmcheck.problem import Layout, Problem
+from gemmcheck.problem.dtypes import STORAGE_FORMATS
+from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support.files import FIXTURES, read_versioned_json, write_versioned_json
 
 FOLDER = FIXTURES / "golden"
 SCALE = 16

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import torch
 
+from gemmcheck.core.traits import Arithmetic
 from gemmcheck.oracle import golden
-from gemmcheck.oracle.formats import STORAGE_FORMATS, TF32
-from gemmcheck.oracle.traits import Arithmetic
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
+from gemmcheck.problem.dtypes import STORAGE_FORMATS, TF32
 
 # Real inputs are thinned to about this many products in each sum, which keeps the bound tight at any K.
 REAL_PRODUCTS = 32

@@ -5,10 +5,10 @@ import math
 
 import torch
 
+from gemmcheck.core.results import Finding
+from gemmcheck.core.traits import Tile
 from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.traits import Tile
-from gemmcheck.results import Finding
 
 UNWRITTEN = 0x7FA5  # repeated, a NaN in every format, and one that no arithmetic produces
 _PICTURE_SIZE = 32

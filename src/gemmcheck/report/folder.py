@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gemmcheck.errors import BadInput
-from gemmcheck.files import write_atomically, write_versioned_json
 from gemmcheck.report import junit, markdown, page
 from gemmcheck.report.overview import Overview
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import write_atomically, write_versioned_json
 
 JUNIT = "junit.xml"
 _FORMAT_VERSION = 1

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from gemmcheck.report.baseline import Comparison
+from gemmcheck.report.findings import Entry
 from gemmcheck.report.overview import Overview
-from gemmcheck.report.trouble import Entry
 
 _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ,.;:=+%'()-]*")
 _ACTIVE = re.compile(r"^\d+[.)]( |$)|www\.|:[\w+-]*[a-z][\w+-]*:|gh-\d", re.IGNORECASE)  # lists, links, emoji

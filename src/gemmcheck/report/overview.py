@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from gemmcheck.checker.text import describe_target
+from gemmcheck.core.target import Target
 from gemmcheck.report.baseline import Comparison
-from gemmcheck.report.gaps import gaps
-from gemmcheck.report.trouble import Entry, count, group_entry, new_entries, sightings
-from gemmcheck.target import Target
-from gemmcheck.text import describe_target
+from gemmcheck.report.findings import Entry, count, group_entry, new_entries, sightings
+from gemmcheck.report.not_checked import gaps
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TypeVar
 
-from gemmcheck.errors import BadInput
-from gemmcheck.files import read_versioned_json, write_versioned_json
+from gemmcheck.core.binary import Binary
+from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
-from gemmcheck.target import Target
-from gemmcheck.timing import documents
-from gemmcheck.timing.binary import Binary
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import read_versioned_json, write_versioned_json
+from gemmcheck.timing import serialization
 
 _KIND, _FORMAT_VERSION = "gemmcheck baseline", 1
 _MOST_BYTES = 1 << 30
@@ -155,7 +155,7 @@ def read(path: Path) -> Baseline:
     """Reading runs nothing. Replaying the kernels does."""
     document = read_versioned_json(path, kind=_KIND, newest=_FORMAT_VERSION, limit=_MOST_BYTES)
     try:
-        baseline = documents.load(Baseline, document)
+        baseline = serialization.load(Baseline, document)
     except ValueError as error:
         raise BadInput(f"{path}: a damaged baseline: {error}") from None
     if not baseline.cases:
@@ -164,7 +164,7 @@ def read(path: Path) -> Baseline:
 
 
 def write(path: Path, baseline: Baseline) -> None:
-    write_versioned_json(path, documents.dump(baseline), kind=_KIND, version=_FORMAT_VERSION)
+    write_versioned_json(path, serialization.dump(baseline), kind=_KIND, version=_FORMAT_VERSION)
 
 
 def same_device(one: Target, other: Target) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gemmcheck.errors import Exit
-from gemmcheck.results import Finding
-from gemmcheck.text import describe_finding
-from gemmcheck.timing import documents
+from gemmcheck.checker.text import describe_finding
+from gemmcheck.core.results import Finding
+from gemmcheck.support.errors import Exit
+from gemmcheck.timing import serialization
 from gemmcheck.timing.baseline import Baseline, Case, Key
 
 _CHANGES = {
@@ -114,9 +114,9 @@ class Comparison:
             "old": self.old and {"saved": self.old.saved, "versions": self.old.target.versions},
             "new": {"saved": self.new.saved, "versions": self.new.target.versions},
             "changed_versions": self.changed_versions,
-            "findings": documents.dump(self.findings),
+            "findings": serialization.dump(self.findings),
             "cases": [
-                {**documents.dump(each), "history": documents.dump(history.get(each.key, []))}
+                {**serialization.dump(each), "history": serialization.dump(history.get(each.key, []))}
                 for each in self.judgements
             ],
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gemmcheck.results import Finding, ProblemResult
+from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.timing.baseline import Cost, CostCase
 from gemmcheck.timing.comparison import Judgement
 

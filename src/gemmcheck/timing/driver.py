@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from gemmcheck.errors import CannotCheck
-from gemmcheck.timing.binary import Dispatch
+from gemmcheck.core.binary import Dispatch
+from gemmcheck.support.errors import CannotCheck
 
 
 class Calls(NamedTuple):

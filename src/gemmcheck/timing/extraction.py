@@ -2,12 +2,12 @@
 
 from gemmcheck.backends.ck_instances import CkCandidate
 from gemmcheck.backends.templates import TritonCandidate
-from gemmcheck.candidate import Candidate
 from gemmcheck.ck import build, host
 from gemmcheck.ck.kernel import workspace_or_reject
-from gemmcheck.inductor.triton_kernel import TemplateKernel
-from gemmcheck.target import Target
-from gemmcheck.timing.binary import Binary, Dispatch
+from gemmcheck.core.binary import Binary, Dispatch
+from gemmcheck.core.candidate import Candidate
+from gemmcheck.core.target import Target
+from gemmcheck.inductor.triton.kernel import TemplateKernel
 
 # Triton's options for launches that take more than a grid and null scratch pointers.
 _SPECIAL_LAUNCHES = ("global_scratch_size", "profile_scratch_size", "launch_cooperative_grid", "launch_pdl")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import torch
 
-from gemmcheck import cache
-from gemmcheck.candidate import Kernel
+from gemmcheck.core.binary import Binary
+from gemmcheck.core.candidate import Kernel
+from gemmcheck.core.target import Target
 from gemmcheck.emulator.machine import Machine
-from gemmcheck.errors import CannotCheck
-from gemmcheck.target import Target
+from gemmcheck.support import cache
+from gemmcheck.support.errors import CannotCheck
 from gemmcheck.timing import driver
-from gemmcheck.timing.binary import Binary
 
 
 class StoredKernel(Kernel):

@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from gemmcheck.candidate import Kernel
-from gemmcheck.errors import CannotCheck
+from gemmcheck.core.candidate import Kernel
 from gemmcheck.problem import Problem
-from gemmcheck.tensors import TORCH_DTYPES, view
+from gemmcheck.problem.tensors import TORCH_DTYPES, view
+from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.workers import serve
 from gemmcheck.timing.plan import Plan
-from gemmcheck.workers import serve
 
 _SAMPLE_MICROSECONDS = 400  # long beside an event's resolution and the host's work, short beside drift
 _MOST_LAUNCHES = 128

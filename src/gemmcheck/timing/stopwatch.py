@@ -6,22 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gemmcheck import verify
 from gemmcheck.backends.triton import Triton
-from gemmcheck.candidate import Candidate, Kernel
-from gemmcheck.checker import Checker, Request
-from gemmcheck.oracle.traits import Arithmetic
+from gemmcheck.checker import Checker, Request, jobs
+from gemmcheck.core.binary import Binary
+from gemmcheck.core.candidate import Candidate, Kernel
+from gemmcheck.core.results import CandidateResult
+from gemmcheck.core.target import Target
+from gemmcheck.core.traits import Arithmetic
+from gemmcheck.devices import current
 from gemmcheck.oracle.trials import default_trials
 from gemmcheck.problem import Problem
-from gemmcheck.results import CandidateResult
-from gemmcheck.target import Target
-from gemmcheck.targets import current
+from gemmcheck.support.workers.process import WorkerLost
 from gemmcheck.timing import timer
 from gemmcheck.timing.baseline import Timed, TimingCase
-from gemmcheck.timing.binary import Binary
 from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.winner import fastest
-from gemmcheck.workers.process import WorkerLost
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +106,7 @@ class Stopwatch:
             name=name, backend="stored", problem=problem, arithmetic=Arithmetic(binary.splits), binary=binary
         )
         with suppress(WorkerLost):
-            job = self._checker.pool.submit(verify.verify, candidate, default_trials(problem))
+            job = self._checker.pool.submit(jobs.verify, candidate, default_trials(problem))
             if job.result().status == "passed":
                 return Entrant(candidate, code)
         return None

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Checker, Request
-from gemmcheck.errors import CannotCheck
+from gemmcheck.core.candidate import Candidate
+from gemmcheck.core.results import CandidateResult, ProblemResult
+from gemmcheck.devices import current
 from gemmcheck.problem import Problem
-from gemmcheck.results import CandidateResult, ProblemResult
-from gemmcheck.targets import current
+from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.workers import serve
+from gemmcheck.support.workers.process import WorkerLost
 from gemmcheck.timing.plan import Plan
-from gemmcheck.workers import serve
-from gemmcheck.workers.process import WorkerLost
 
 _TIME_LIMIT = 3600  # most of which may go into waiting for the GPU
 
@@ -47,7 +47,7 @@ def measure(
 
 
 def _measure(problem: Problem, candidates: Sequence[Candidate], plan: Plan) -> list[list[float]]:
-    from gemmcheck.targets.gpu import Gpu
+    from gemmcheck.devices.gpu import Gpu
     from gemmcheck.timing import rounds
 
     gpu = current.device()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
-from gemmcheck.results import Finding
+from gemmcheck.core.results import Finding
 from gemmcheck.timing import intervals
 from gemmcheck.timing.baseline import Timed, TimingCase
 from gemmcheck.timing.comparison import Judgement

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Sequence
 
-from gemmcheck.candidate import Candidate
 from gemmcheck.checker import Checker
+from gemmcheck.core.candidate import Candidate
 from gemmcheck.problem import Problem
 from gemmcheck.timing import intervals
 from gemmcheck.timing.plan import Plan

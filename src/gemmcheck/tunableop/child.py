@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from torch.cuda import tunable
 
-from gemmcheck import tensors
 from gemmcheck.backends.aten import blas_arithmetic
-from gemmcheck.oracle.case import Case
+from gemmcheck.core.target import Target
+from gemmcheck.devices.current import find_gpus
+from gemmcheck.devices.gpu import Gpu
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trial_data import Case
 from gemmcheck.oracle.trials import Trial, default_trials
-from gemmcheck.target import Target
-from gemmcheck.targets.current import find_gpus
-from gemmcheck.targets.gpu import Gpu
+from gemmcheck.problem import tensors
 from gemmcheck.tunableop import replay
 from gemmcheck.tunableop.calls import Call
 

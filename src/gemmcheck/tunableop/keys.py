@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 
 _DTYPE = r"Float[48]_[a-z0-9]+(?:_x2)?|c10::complex<\w+>|[A-Za-z0-9]+"
 _SIZE = r"[0-9]{1,20}"

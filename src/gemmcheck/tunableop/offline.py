@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gemmcheck.results import Finding
+from gemmcheck.core.results import Finding
 from gemmcheck.tunableop.keys import Key
 
 

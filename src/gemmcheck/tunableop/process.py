@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gemmcheck import cache
+from gemmcheck.support import cache
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.offline import Replay
 from gemmcheck.tunableop.rows import Log

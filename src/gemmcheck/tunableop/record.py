@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from gemmcheck.checker import Checker
-from gemmcheck.tunableop.draws import calls_for
+from gemmcheck.tunableop.generated_calls import calls_for
 from gemmcheck.tunableop.recording import Recording, run_every_mode
 
 _CALLS_OF_EACH_FUNCTION = 16

@@ -6,8 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck.files import FIXTURES, read_text, read_versioned_json, write_atomically, write_versioned_json
-from gemmcheck.target import Target
+from gemmcheck.core.target import Target
+from gemmcheck.support.files import (
+    FIXTURES,
+    read_text,
+    read_versioned_json,
+    write_atomically,
+    write_versioned_json,
+)
 from gemmcheck.tunableop import process
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.process import BLAS_LOG, RECORDING, RESULTS, TUNING, UNTUNED, Run

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.keys import Key
 from gemmcheck.tunableop.prediction import Expected, may_bypass, predict

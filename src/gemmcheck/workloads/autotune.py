@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from gemmcheck.errors import BadInput
 from gemmcheck.problem import OPS, Layout
+from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, shown, whole_number
 

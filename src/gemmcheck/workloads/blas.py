@@ -7,7 +7,7 @@ BLAS's first operand is torch's second.
 from collections.abc import Mapping
 from typing import Any
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading
 from gemmcheck.workloads.values import dtype_named, real_number, shown, whole_number
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from gemmcheck.errors import BadInput
 from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.support.errors import BadInput
 
 MAX_PROBLEMS = 100_000
 MAX_SKIPPED = 100_000

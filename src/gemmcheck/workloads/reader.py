@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads import rocm_logs
 from gemmcheck.workloads.autotune import HEADING, MAX_PREFIX, AutotuneBlocks
 from gemmcheck.workloads.entries import LimitExceeded, Tally, Workload

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.blas import require, torch_call
 from gemmcheck.workloads.entries import Reading, Tally
 from gemmcheck.workloads.values import whole_number

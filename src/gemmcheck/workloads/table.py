@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
-from gemmcheck.errors import BadInput
 from gemmcheck.problem import OPS, parse_bias, parse_integers
+from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, real_number, shown, whole_number
 

@@ -2,7 +2,7 @@
 
 import re
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 from gemmcheck.tunableop.keys import Key
 from gemmcheck.workloads.blas import torch_call
 from gemmcheck.workloads.entries import Reading, Tally

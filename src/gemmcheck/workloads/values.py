@@ -2,7 +2,7 @@
 
 import re
 
-from gemmcheck.errors import BadInput
+from gemmcheck.support.errors import BadInput
 
 ASSUMED_DTYPE = "f16"
 NO_DTYPE = f"no dtype is given, so {ASSUMED_DTYPE} is assumed"

@@ -1,0 +1,145 @@
+"""A compiled function, run as the oracle runs a single kernel."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+
+from gemmcheck.core.candidate import Kernel
+from gemmcheck.emulator.faults import Aborted
+from gemmcheck.emulator.machine import Machine
+from gemmcheck.emulator.memory import Stored
+from gemmcheck.inductor.function.buffers import InEmulator, OnGpu
+from gemmcheck.inductor.function.compilation import Program, define
+from gemmcheck.inductor.function.kernels import Generated, GeneratedTriton
+from gemmcheck.problem import Problem
+from gemmcheck.problem.function import source
+from gemmcheck.problem.function.arguments import Arguments
+from gemmcheck.problem.function.options import Function
+from gemmcheck.problem.tensors import TORCH_DTYPES, matmul_precision
+from gemmcheck.support.errors import CannotCheck
+
+_Call = Callable[[Sequence[torch.Tensor]], torch.Tensor]
+
+
+class _FunctionKernel(Kernel):
+    def __init__(self, problem: Problem, function: Function) -> None:
+        self._problem, self._function = problem, function
+
+    def _arguments(self, operands: Mapping[str, torch.Tensor]) -> Arguments:
+        written = source.write(self._problem, self._function)
+        arguments = Arguments(self._problem, written, operands["a"].device.type)
+        arguments.fill(operands)
+        return arguments
+
+    def _run_on_gpu(self, call: _Call, tensors: Mapping[str, torch.Tensor]) -> None:
+        flat = {
+            name: tensors[name].as_strided((layout.extent,), (1,))
+            for name, layout in self._problem.operands.items()
+        }
+        self._run(call, self._arguments(flat), tensors["out"])
+
+    def _run(self, call: _Call, arguments: Arguments, out: torch.Tensor) -> None:
+        """Raises `RuntimeError` where the compiled function does, or does what the written one would not."""
+        before = {name: storage.clone() for name, storage in arguments.storages.items()}
+        try:
+            with matmul_precision(self._problem):
+                result = call(arguments.values)
+        except (AssertionError, TypeError, ValueError, NameError) as error:
+            raise RuntimeError(f"the compiled function raised {error!r}") from error
+        for name, storage in arguments.storages.items():
+            if not torch.equal(storage.view(torch.int16), before[name].view(torch.int16)):
+                raise RuntimeError(f"the compiled function changed the storage of {name}")
+        fused = self._function.fused
+        result = result.mT if "transpose" in fused else result
+        due = self._problem.out.shape, torch.float32 if "widen" in fused else out.dtype
+        if (seen := (tuple(result.shape), result.dtype)) != due:
+            raise RuntimeError(f"the compiled function returned {seen} where {due} is required")
+        out.view(result.shape).copy_(result)
+
+
+class ForcedKernel(_FunctionKernel):
+    """Describes itself by the forced choice's kernel or, where there is none, by the last one generated."""
+
+    def __init__(self, program: Program, ck: Kernel | None) -> None:
+        super().__init__(program.problem, program.function)
+        self._program = program
+        for kernel in program.kernels:
+            kernel.build()
+        marks = program.forced.marks if program.forced else ()
+        matching = [each for each in program.kernels if all(mark in each.source for mark in marks)]
+        self._chosen: Generated | None = matching[-1] if matching else None
+        if marks and not matching and not (ck and program.function.mode == "aot"):
+            raise CannotCheck("the generated wrapper does not hold the forced choice's kernel")
+        if described := ck or (isinstance(self._chosen, GeneratedTriton) and self._chosen.described()):
+            for name in ("assembly", "code", "lds_bytes", "tf32", "options", "facts", "build_seconds"):
+                setattr(self, name, getattr(described, name))
+
+    def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        if torch.cuda.is_current_stream_capturing():
+            self._launch_for_timing(tensors)
+            return
+        self._program.around_wrapper = buffers = OnGpu(self._program.wrapper)
+        self._run_on_gpu(self._call, tensors)
+        if buffers.wrote_outside():
+            raise RuntimeError("a kernel wrote outside one of the wrapper's buffers")
+
+    def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
+        flat = {name: self._stored(machine, address) for name, address in addresses.items()}
+        out = flat.pop("out")
+        arguments = self._arguments(flat)
+        self._program.around_wrapper = InEmulator(self._program.wrapper, machine, arguments)
+        for kernel in self._program.kernels:
+            kernel.machine = machine
+        try:
+            self._run(self._call, arguments, out)
+        except NotImplementedError as error:
+            raise CannotCheck(f"the wrapper calls what the CPU lacks: {str(error)[:100]}") from error
+        except RuntimeError as error:
+            raise Aborted(str(error), "wrapper") from error
+
+    def _launch_for_timing(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        """The wrapper's own work alone: no poison, no checks, and no copy into `out`."""
+        if self._function.views != "passed":
+            raise CannotCheck("a whole function is timed with views=passed only")
+        self._program.around_wrapper = lambda call, arguments: call(arguments)
+        with matmul_precision(self._problem):
+            self._program([tensors[name] for name in self._problem.operands])
+
+    def _call(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
+        result = self._program(arguments)
+        if self._chosen and (sizes := self._chosen.refused):
+            raise RuntimeError(f"the CK instance refused {sizes} and the wrapper went on without its output")
+        if self._chosen and not self._chosen.launches and self._function.mode != "aot":
+            raise CannotCheck("the generated wrapper did not launch the forced choice's kernel")
+        return result
+
+    def _stored(self, machine: Machine, address: int) -> torch.Tensor:
+        region, dtype = machine.memory.nearest(address)[0], TORCH_DTYPES[self._problem.dtype]
+        assert isinstance(region, Stored)
+        return (
+            torch.from_numpy(region.data.view(np.int16)).view(dtype)
+            if region.size
+            else torch.empty(0, dtype=dtype)
+        )
+
+
+class UnforcedKernel(_FunctionKernel):
+    """Compiles at its first launch, since autotuning needs the GPU."""
+
+    _compiled: Callable[..., torch.Tensor] | None = None
+
+    def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        self._run_on_gpu(self._call, tensors)
+
+    def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
+        raise CannotCheck("autotuning picks its winner by timing, so it needs a GPU")
+
+    def _call(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
+        if self._compiled is None:
+            function, examples = define(self._function.compiled_for(self._problem), self._function, "cuda")
+            self._compiled = torch.compile(function, mode="max-autotune", fullgraph=True, dynamic=False)
+            # CUDA graphs warm up in one call and record in the next; later calls replay.
+            for _ in range(2):
+                self._compiled(*examples)
+        return self._compiled(*arguments)

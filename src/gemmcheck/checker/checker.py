@@ -1,0 +1,174 @@
+"""The caller's side of a check: it has a worker list the candidates, and spreads them over the pool."""
+
+from __future__ import annotations
+
+import functools
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from gemmcheck.backends.triton import Triton
+from gemmcheck.checker import jobs
+from gemmcheck.checker.known_issues import KnownIssues
+from gemmcheck.core.candidate import Backend, Candidate, Offer
+from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
+from gemmcheck.core.target import DEFAULT_ARCHITECTURE, Target, parse_target
+from gemmcheck.devices import current, visibility
+from gemmcheck.oracle.trials import Trial, default_trials
+from gemmcheck.problem import Problem
+from gemmcheck.support import cache
+from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.workers.pool import Pool, default_size
+from gemmcheck.support.workers.process import WorkerLost
+
+_AMD_DRIVER = Path("/dev/kfd")
+
+
+@dataclass(frozen=True)
+class Request:
+    problem: Problem
+    backend: Backend = Triton()
+    trials: tuple[Trial, ...] = ()  # by default, the oracle's choice for the problem
+    max_candidates: int | None = None  # not counting rejected ones
+    select: Callable[[list[Candidate]], Sequence[Candidate]] | None = None  # which to check, in which order
+    requires_tf32: bool = False  # a candidate that multiplies in plain f32 is then unchecked
+
+    def __str__(self) -> str:
+        return str(self.problem)
+
+
+class Stopped(CannotCheck):
+    """The machine failed midway, or the checker was closed. `result` keeps the finished verdicts."""
+
+    def __init__(self, cause: BaseException, result: ProblemResult) -> None:
+        self.interrupted, self.result = isinstance(cause, CancelledError), result
+        super().__init__("interrupted" if self.interrupted else str(cause))
+
+
+class Checker:
+    """Owns a pool of workers. `target` is as for `--target`; `environment` goes to the workers."""
+
+    def __init__(self, target: str = "auto", environment: Mapping[str, str] | None = None) -> None:
+        cache.limit()  # refuses a bad setting before any work is done
+        self.on_progress: Callable[[int, int], None] = lambda checked, offered: None
+        self._environment = dict(environment or {})
+        self.architecture, self.visible_gpu = _resolve(parse_target(target))
+        variables = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
+        self.pool = Pool(default_size(), variables, functools.partial(current.prepare, self.architecture))
+        # Asking several workers starts them side by side. The rest start when there is work for them.
+        self._targets = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]
+        self._requests = ThreadPoolExecutor(self.pool.size + 1)
+
+    def __enter__(self) -> Checker:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._requests.shutdown(wait=False, cancel_futures=True)
+        self.pool.close()
+        self._requests.shutdown()
+        cache.trim()
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return self._targets[0].result()
+
+    @functools.cached_property
+    def known(self) -> KnownIssues:
+        return KnownIssues(self.target)
+
+    def check(self, request: Request) -> ProblemResult:
+        return self.start(request).result()
+
+    def start(self, request: Request) -> Future[ProblemResult]:
+        """Start several before waiting for any, to keep the workers busy."""
+        return self._requests.submit(self._check, request, self.known)
+
+    def offer(self, request: Request) -> Offer:
+        try:
+            return self.pool.submit(jobs.offer, request.backend, request.problem).result()
+        except WorkerLost as loss:
+            return Offer([], [Finding("crash", f"while lowering, {loss}")])
+
+    def _check(self, request: Request, known: KnownIssues) -> ProblemResult:
+        offer = self.offer(request)
+        command = self._command(request, request.backend.arguments())
+        result = ProblemResult(
+            request.problem, request.backend.name, command, [], offer.findings, len(offer.candidates)
+        )
+        waiting = list(request.select(offer.candidates) if request.select else offer.candidates)
+        trials = request.trials or default_trials(request.problem)
+        wanted = len(waiting) if request.max_candidates is None else request.max_candidates
+        stops: list[Exception] = []
+        while waiting and (room := wanted - len(result.candidates) + len(result.having("rejected"))) > 0:
+            batch, waiting = waiting[:room], waiting[room:]
+            self.on_progress(0, len(batch))
+            # Lists end with their largest tiles, which take longest and so should start first.
+            started = [
+                self.pool.submit(jobs.verify, each, trials, time_limit=each.time_limit)
+                for each in batch[::-1]
+            ]
+            for job in started:
+                job.add_done_callback(lambda _: self.on_progress(1, 0))
+            result.candidates += [
+                self._verdict(request, *pair, stops) for pair in zip(batch, started[::-1], strict=True)
+            ]
+        known.label_result(result)
+        if stops:
+            raise Stopped(stops[0], result) from stops[0]
+        return result
+
+    def _verdict(
+        self, request: Request, candidate: Candidate, job: Future[CandidateResult], stops: list[Exception]
+    ) -> CandidateResult:
+        """Trouble that is not the candidate's is added to `stops`."""
+        try:
+            result = job.result()
+        except (CancelledError, CannotCheck, OSError) as stop:
+            stops.append(stop)
+            result = jobs.blank_result(candidate)
+            result.reason = str(stop) or "interrupted"
+        except WorkerLost as loss:
+            result = jobs.blank_result(candidate)
+            result.status = "failed"
+            kind, doing = ("compile-error", "building") if loss.stage == "build" else ("crash", "running")
+            result.findings.append(
+                Finding(kind, f"while {doing} it, {loss}", facts={"symptom": "worker-lost"})
+            )
+        if request.requires_tf32 and result.status == "passed" and result.tf32 is False:
+            result.status, result.reason = "unchecked", "it multiplies in plain f32, so TF32 was not tested"
+        result.command = self._command(request, candidate.arguments or request.backend.arguments())
+        return result
+
+    def _command(self, request: Request, selection: Sequence[str]) -> str:
+        trials = ["--trials", ",".join(trial.value for trial in request.trials)] if request.trials else []
+        words = ["gemmcheck", "check", *request.problem.arguments(), "--target", self.target.argument]
+        variables = [f"{name}={shlex.quote(value)}" for name, value in self._environment.items()]
+        return " ".join([*variables, shlex.join([*words, *selection, *trials])])
+
+
+def _resolve(name: str) -> tuple[str | None, dict[str, str]]:
+    """The architecture to emulate, or None for a GPU; and the variables that select that GPU."""
+    if name == "gpu" or (name == "auto" and _AMD_DRIVER.exists()):
+        count, gpu = find_gpus()
+        if gpu and (name == "gpu" or gpu.architecture):
+            return None, visibility.one_gpu(count)
+        if name == "gpu":
+            raise CannotCheck("the target is gpu, but torch sees no GPU")
+    return (DEFAULT_ARCHITECTURE if name == "auto" else name), visibility.NO_GPU
+
+
+@functools.cache
+def find_gpus() -> tuple[int, Target | None]:
+    """How many GPUs torch sees, and the first. A worker looks, so that this process stays off the GPU."""
+    pool = Pool(1, {}, dict)
+    try:
+        return pool.submit(current.find_gpus).result()
+    except WorkerLost as loss:
+        raise CannotCheck(f"while looking for a GPU, {loss}") from None
+    finally:
+        pool.close()

@@ -1,0 +1,92 @@
+"""The jobs that workers run: list a problem's candidates, and give one candidate its verdict."""
+
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from gemmcheck.amdgpu.assembly import kernel_names, read_kernel
+from gemmcheck.amdgpu.resources import resources
+from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
+from gemmcheck.core.results import CandidateResult, Finding
+from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import AMD_OPTIONS, KEYS
+from gemmcheck.devices import current
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Problem
+from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support.workers import serve
+
+
+def offer(backend: Backend, problem: Problem) -> Offer:
+    try:
+        return backend.offer(problem, current.target())
+    except (BadInput, CannotCheck, OSError):
+        raise
+    except ModuleNotFoundError as error:
+        raise CannotCheck(f"Inductor needs a module that is not installed: {error.name}") from error
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        if Path(__file__).parents[1] in Path(place.filename).parents:
+            raise CannotCheck(f"this torch is not recognised: {error!r} at {where}") from error
+        return Offer([], [Finding("crash", f"lowering raised {error!r} at {where}")])
+
+
+def blank_result(candidate: Candidate) -> CandidateResult:
+    return CandidateResult(
+        candidate.name,
+        candidate.backend,
+        config=dict(candidate.config),
+        facts=dict(candidate.facts),
+        toolchain=candidate.toolchain,
+    )
+
+
+def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
+    device, result = current.device(), blank_result(candidate)
+    try:
+        serve.announce("build")
+        kernel = candidate.build(device.target)
+        _describe(kernel, device.target, result)
+        serve.announce("run")
+        for number, trial in enumerate(trials):
+            outcome = device.run(candidate, kernel, trial, first=number == 0)
+            result.executed, result.share = True, outcome.share
+            result.instructions = result.instructions or outcome.instructions
+            result.findings += [new for new in outcome.findings if not _repeats(new, result.findings)]
+            if any(finding.kind == "crash" for finding in outcome.findings):
+                break
+        if result.code is None:  # some kernels know which code they run only once they have run
+            _describe(kernel, device.target, result)
+        result.status = "passed"
+    except Rejected as refusal:
+        result.status, result.reason = "rejected", str(refusal)
+    except CompileError as error:
+        result.findings.append(Finding("compile-error", str(error)))
+    except CannotCheck as obstacle:
+        result.reason = str(obstacle)
+    if result.findings:
+        result.status = "failed"
+    return result
+
+
+def _repeats(new: Finding, earlier: list[Finding]) -> bool:
+    return any((new.kind, new.facts) == (finding.kind, finding.facts) for finding in earlier)
+
+
+def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
+    result.code, result.tf32, result.build_seconds = kernel.code, kernel.tf32, round(kernel.build_seconds, 3)
+    result.options = {name: kernel.options[name] for name in AMD_OPTIONS if name in kernel.options}
+    result.facts |= kernel.facts
+    result.facts |= {f"compiled_{name}": kernel.options[name] for name in KEYS if name in kernel.options}
+    if kernel.assembly is None:
+        return
+    text = read_kernel(kernel.assembly, kernel_names(kernel.assembly)[0])
+    result.code, result.mfma = text.code_hash, text.mfma
+    result.tf32 = any(opcode.endswith("xf32") for opcode in text.mfma)
+    if architecture := target.architecture:
+        sizes = (architecture.mfma[opcode].size for opcode in text.mfma if opcode in architecture.mfma)
+        result.facts["mfma_size"] = max(sizes, default=None)
+        result.resources = resources(text, kernel.lds_bytes, architecture)
+        if (needed := result.resources["lds_bytes"]) > architecture.lds_bytes:
+            raise Rejected(f"needs {needed} bytes of LDS; {target.name} has {architecture.lds_bytes}")

@@ -1,0 +1,126 @@
+"""Known upstream issues, and which findings each of them explains. docs/known-issues.md has the format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from gemmcheck.core.results import Finding, ProblemResult
+from gemmcheck.core.target import Target
+from gemmcheck.problem import Problem
+from gemmcheck.support.errors import BadInput
+from gemmcheck.support.files import FIXTURES, read_toml
+
+_FORMAT_VERSION = 1
+_RANGE_KEYS = {"min", "max"}
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    id: str
+    title: str
+    kinds: list[str]
+    repro: str
+    link: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)  # package -> specifier on its release number
+    targets: list[str] | None = None
+    message: str = ""  # a regular expression to search for
+    when: dict[str, Any] = field(default_factory=dict)  # fact -> a value, a list of values or {min, max}
+
+    def applies_to(self, target: Target) -> bool:
+        """A build such as 2.13.0a0+git... or 2.16.0.dev counts as the release that it leads to."""
+        releases = {package: Version(target.versions[package]).base_version for package in self.versions}
+        in_range = all(releases[package] in SpecifierSet(text) for package, text in self.versions.items())
+        return in_range and (self.targets is None or target.name in self.targets)
+
+    def explains(self, finding: Finding, facts: Mapping[str, Any]) -> bool:
+        facts = {**facts, **finding.facts}
+        return (
+            finding.kind in self.kinds
+            and re.search(self.message, finding.message) is not None
+            and all(name in facts and _satisfies(facts[name], wanted) for name, wanted in self.when.items())
+        )
+
+
+def _satisfies(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        return value is not None and wanted.get("min", value) <= value <= wanted.get("max", value)
+    return value in wanted if isinstance(wanted, list) else value == wanted
+
+
+def load(path: Path = FIXTURES / "known_issues.toml") -> list[KnownIssue]:
+    document = read_toml(path)
+    if document.get("format_version") != _FORMAT_VERSION:
+        raise BadInput(f"{path}: format_version must be {_FORMAT_VERSION}")
+    issues: dict[str, KnownIssue] = {}
+    for number, entry in enumerate(document.get("issue", []), 1):
+        try:
+            issue = KnownIssue(**entry)
+            _validate(issue, issues)
+        except (TypeError, ValueError, InvalidSpecifier, re.error) as error:
+            raise BadInput(
+                f"{path}: issue {number}: {str(error).removeprefix('KnownIssue.__init__() ')}"
+            ) from None
+        issues[issue.id] = issue
+    return list(issues.values())
+
+
+def _validate(issue: KnownIssue, earlier: Mapping[str, KnownIssue]) -> None:
+    if issue.id in earlier:
+        raise ValueError(f"the id {issue.id!r} is used twice")
+    if not isinstance(issue.kinds, list) or not isinstance(issue.targets or [], list):
+        raise ValueError("`kinds` and `targets` must be lists")
+    if not (issue.when or issue.message):
+        raise ValueError("without `when` or `message` it would hide every finding of its kinds")
+    if any(isinstance(wanted, dict) and not wanted.keys() <= _RANGE_KEYS for wanted in issue.when.values()):
+        raise ValueError("a range in `when` takes only `min` and `max`")
+    if not isinstance(issue.versions, dict) or not issue.versions.keys() <= {"torch", "triton"}:
+        raise ValueError("`versions` takes only `torch` and `triton`")
+    for text in issue.versions.values():
+        SpecifierSet(text)
+    re.compile(issue.message)
+
+
+class KnownIssues:
+    """The entries that apply to one target and its versions."""
+
+    def __init__(self, target: Target, issues: Iterable[KnownIssue] | None = None) -> None:
+        self._emulated = target.emulated
+        self.issues = {
+            each.id: each for each in (load() if issues is None else issues) if each.applies_to(target)
+        }
+
+    def label(self, findings: Iterable[Finding], facts: Mapping[str, Any]) -> None:
+        """Set `known` on each finding that an entry explains."""
+        facts = {"emulated": self._emulated, **facts}
+        for finding in findings:
+            finding.known = next(
+                (name for name, each in self.issues.items() if each.explains(finding, facts)), None
+            )
+
+    def label_result(self, result: ProblemResult) -> None:
+        facts = {"backend": result.backend, **problem_facts(result.problem)}
+        self.label(result.own_findings, facts)
+        for candidate in result.candidates:
+            self.label(candidate.findings, {**facts, **candidate.config, **candidate.facts})
+
+
+def problem_facts(problem: Problem) -> dict[str, Any]:
+    facts = {
+        name: getattr(problem, name) for name in ("op", "dtype", "batch", "m", "n", "k", "alpha", "beta")
+    }
+    facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
+    facts["largest_extent"] = max(layout.extent for layout in (*problem.operands.values(), problem.out))
+    facts["m_times_n_mod_2_32"] = problem.m * problem.n % 2**32
+    for name in "ab":
+        layout = problem.operands[name]
+        *batch, row, column = layout.strides
+        facts |= {f"{name}_row_stride": row, f"{name}_column_stride": column, f"{name}_offset": layout.offset}
+        facts[f"{name}_batch_stride"] = batch[0] if batch else None
+    return facts

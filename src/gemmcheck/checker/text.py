@@ -1,0 +1,46 @@
+"""Results as text: what was seen, what was required, and the command that repeats it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gemmcheck.core.results import STATUSES, CandidateResult, Finding, ProblemResult
+from gemmcheck.core.target import Target
+
+_MOST_CANDIDATES = 5
+
+
+def describe_target(target: Target) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
+    return f"target {target}; {versions}"
+
+
+def describe_finding(finding: Finding) -> str:
+    return f"{finding.kind}{f' (known issue {finding.known})' if finding.known else ''}: {finding.message}"
+
+
+def describe_counts(candidates: Iterable[CandidateResult]) -> str:
+    counts = Counter(candidate.status for candidate in candidates)
+    return ", ".join(f"{counts[status]} {status}" for status in STATUSES)
+
+
+def describe_trouble(result: ProblemResult, *, with_known: bool) -> str:
+    """The findings and the unchecked candidates; empty if there are none."""
+
+    def shown(findings: list[Finding]) -> list[str]:
+        return [describe_finding(finding) for finding in findings if with_known or not finding.known]
+
+    entries = [(str(result.problem), shown(result.own_findings), result.command)]
+    # New findings go first, so that known ones cannot crowd them out.
+    for candidate in sorted(
+        result.candidates, key=lambda each: all(finding.known for finding in each.findings)
+    ):
+        lines = shown(candidate.findings) + [f"unchecked: {candidate.reason}"] * (
+            candidate.status == "unchecked"
+        )
+        entries.append((f"{candidate.name} on {result.problem}", lines, candidate.command))
+    entries = [entry for entry in entries if entry[1]]
+    blocks = ["\n  ".join([title, *lines, f"repeat: {command}"]) for title, lines, command in entries]
+    if len(blocks) > _MOST_CANDIDATES:
+        names = ", ".join(title.partition(" ")[0] for title, _, _ in entries[_MOST_CANDIDATES:][:40])
+        blocks[_MOST_CANDIDATES:] = [f"and {len(blocks) - _MOST_CANDIDATES} more: {names}"]
+    return "\n".join(blocks)

@@ -1,0 +1,78 @@
+"""The one target that a worker process serves. This module loads without torch."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.util
+from typing import TYPE_CHECKING
+
+from gemmcheck import __version__
+from gemmcheck.amdgpu.architectures import ARCHITECTURES
+from gemmcheck.core.target import Target
+from gemmcheck.support.errors import CannotCheck
+
+if TYPE_CHECKING:
+    from gemmcheck.devices.device import Device
+
+_device: Device | None = None
+
+
+def device() -> Device:
+    assert _device is not None, "only a prepared worker has a device"
+    return _device
+
+
+def target() -> Target:
+    return device().target
+
+
+def find_gpus() -> tuple[int, Target | None]:
+    """How many GPUs torch sees, and the first."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return 0, None
+    found = torch.cuda.get_device_properties(0)
+    name = found.gcnArchName.partition(":")[0] if torch.version.hip else f"sm_{found.major}{found.minor}"
+    return torch.cuda.device_count(), Target(
+        name, False, found.name, found.multi_processor_count, found.total_memory
+    )
+
+
+def prepare(architecture: str | None) -> None:
+    """Set this process up for an emulated architecture or, given None, for the visible GPU."""
+    global _device
+    if importlib.util.find_spec("triton") is None:
+        raise CannotCheck("Triton is not installed; beside a CPU build of torch, run `pip install triton`")
+    from gemmcheck.inductor import requirements, rocm_stand_in
+
+    versions = _versions()
+    if architecture:
+        from gemmcheck.devices.emulated import Emulated
+
+        rocm_stand_in.be_rocm(ARCHITECTURES[architecture])
+        _device = Emulated(Target(architecture, emulated=True, versions=versions))
+    else:
+        from gemmcheck.devices.gpu import Gpu
+
+        _, gpu = find_gpus()
+        if gpu is None:
+            raise CannotCheck("torch sees no GPU")
+        _device = Gpu(dataclasses.replace(gpu, versions=versions))
+    requirements.check()
+    from gemmcheck.inductor.triton import templates
+
+    templates.protect_lists()
+
+
+def _versions() -> dict[str, str]:
+    import torch
+    import triton
+
+    runtimes = {name: version for name in ("hip", "cuda") if (version := getattr(torch.version, name))}
+    return {
+        "torch": str(torch.__version__),
+        "triton": triton.__version__,
+        **runtimes,
+        "gemmcheck": __version__,
+    }

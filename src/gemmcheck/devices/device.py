@@ -1,0 +1,29 @@
+"""The interface that a GPU and the emulator share. Devices live in worker processes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import torch
+
+from gemmcheck.core.candidate import Candidate, Kernel
+from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
+from gemmcheck.oracle.trials import Trial
+
+
+@dataclass
+class Outcome:
+    findings: list[Finding]
+    share: float = 1.0
+    instructions: dict[str, int] = field(default_factory=dict)
+    output: torch.Tensor | None = None  # flat; None for a large problem
+
+
+class Device(ABC):
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.flushes_subnormals = bool(target.architecture and target.architecture.flushes_16_bit_subnormals)
+
+    @abstractmethod
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+        """Run one trial and judge it. Checks that no input can affect are made in the `first` only."""

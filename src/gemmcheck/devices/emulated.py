@@ -1,0 +1,88 @@
+"""Runs kernels in the emulator, with exact bounds on every operand."""
+
+from collections.abc import Sequence
+
+import torch
+
+from gemmcheck.amdgpu.architectures import ARCHITECTURES
+from gemmcheck.core.candidate import Candidate, Kernel
+from gemmcheck.core.results import Finding
+from gemmcheck.devices import sampling
+from gemmcheck.devices.device import Device, Outcome
+from gemmcheck.emulator.faults import Aborted
+from gemmcheck.emulator.machine import Machine
+from gemmcheck.emulator.memory import Region, Stored
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trial_data import Case, shared_case
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import ITEM_SIZES
+
+_ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
+
+
+class Emulated(Device):
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+        run = self._run_sample if sampling.is_due(candidate) else self._run_in_full
+        try:
+            return run(candidate, kernel, candidate.inputs(trial), first)
+        except Aborted as error:
+            return Outcome([Finding("crash", str(error), facts={"symptom": error.symptom})])
+
+    def _run_in_full(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
+        case = shared_case(inputs, "cpu", flushes_subnormals=self.flushes_subnormals)
+        output = case.poisoned_output()
+        machine = self.execute(candidate, kernel, stored_regions(case, output), first)
+        return _outcome(machine, case.judge(output, candidate.tile), output=output)
+
+    def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
+        sample = sampling.Sample(candidate, inputs)
+        machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
+        launch = machine.launches[-1]
+        return _outcome(
+            machine, sample.judge(), share=len(machine.executed_workgroups(launch)) / launch.workgroups
+        )
+
+    def execute(
+        self,
+        candidate: Candidate,
+        kernel: Kernel,
+        regions: Sequence[Region],
+        checks_races: bool,
+        workgroups: Sequence[int] | None = None,
+    ) -> Machine:
+        problem = candidate.problem
+        # No loop of a sound kernel comes near this, even one that takes a single k in each round.
+        step_limit = 1000 + 4 * problem.k
+        machine = Machine(
+            ARCHITECTURES[self.target.name],
+            step_limit=step_limit,
+            checks_races=checks_races,
+            workgroups=workgroups,
+        )
+        offsets = {
+            name: layout.offset * ITEM_SIZES[problem.dtype] for name, layout in problem.operands.items()
+        }
+        addresses = {
+            region.name: machine.memory.map(
+                region, misalignment=offsets.get(region.name, 0) % _ALLOCATION_ALIGNMENT
+            )
+            for region in regions
+        }
+        kernel.emulate(machine, addresses)
+        return machine
+
+
+def _outcome(
+    machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
+) -> Outcome:
+    findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
+    return Outcome(findings + ([verdict] if verdict else []), share, dict(machine.instructions), output)
+
+
+def stored_regions(case: Case, output: torch.Tensor) -> list[Region]:
+    """Each operand from its first element to its last."""
+    regions: list[Region] = [
+        Stored(name, case.storages[name][layout.offset :].view(torch.uint8).numpy())
+        for name, layout in case.problem.operands.items()
+    ]
+    return [*regions, Stored("out", output.view(torch.uint8).numpy(), writable=True)]

@@ -1,0 +1,127 @@
+"""Emulates a large problem by executing chosen workgroups, on operands that are generated on demand."""
+
+import functools
+from collections import defaultdict
+
+import numpy as np
+import torch
+
+from gemmcheck.core.candidate import Candidate, Element
+from gemmcheck.core.results import Finding
+from gemmcheck.devices.landmarks import landmarks
+from gemmcheck.emulator.memory import Addresses, Bytes, Generated, Recorded, Region
+from gemmcheck.oracle.bound import expect
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
+from gemmcheck.oracle.trials import default_trials
+from gemmcheck.problem import ITEM_SIZES, Problem
+from gemmcheck.problem.tensors import TORCH_DTYPES
+from gemmcheck.support.errors import CannotCheck
+
+_FULL_BYTES = 256 << 20
+_FULL_WORK = 2**28  # multiply-adds; about 640 cubed
+_MOST_WORK = 2**32  # for a candidate that cannot be sampled
+_MOST_K = 2**20
+_UNKNOWN_ORDER = "the kernel orders its workgroups in an unknown way, so they cannot be sampled"
+
+
+def is_due(candidate: Candidate) -> bool:
+    """Whether the problem is too large to execute in full. Raises if it cannot be sampled either."""
+    problem = candidate.problem
+    work = _work(problem)
+    if not problem.out.extent or (work <= _FULL_WORK and problem.bytes <= _FULL_BYTES):
+        return False
+    if problem.k > _MOST_K:
+        raise CannotCheck(f"K = {problem.k} is past the emulator's limit of {_MOST_K}; it needs a GPU")
+    if candidate.workgroups_of([(0, 0, 0)]):
+        return True
+    if work > _MOST_WORK or problem.bytes > 4 * _FULL_BYTES:
+        raise CannotCheck("too large to emulate in full, and this candidate's workgroups cannot be sampled")
+    return False
+
+
+def _work(problem: Problem) -> int:
+    """Small sizes cost as much as the smallest tile, and a short K as much as the code around the loop."""
+    return (problem.batch or 1) * max(problem.m, 16) * max(problem.n, 16) * max(problem.k, 64)
+
+
+class Sample:
+    def __init__(self, candidate: Candidate, inputs: Inputs) -> None:
+        problem = self._problem = candidate.problem
+        if inputs.trial not in default_trials(problem):
+            raise CannotCheck(
+                f"the {inputs.trial.value} trial needs a problem small enough to emulate in full"
+            )
+        assert candidate.tile is not None
+        self._inputs, self._tile = inputs, candidate.tile
+        self._dtype, self._item_size = TORCH_DTYPES[problem.dtype], ITEM_SIZES[problem.dtype]
+        self._wanted = {self._origin(*element) for element in landmarks(problem)}
+        self._output = Recorded("out", problem.out.extent * self._item_size)
+        owners = candidate.workgroups_of(self._wanted)
+        if owners is None:
+            raise CannotCheck(_UNKNOWN_ORDER)
+        self.workgroups = [0, -1, *owners]
+        self.regions: list[Region] = [self._output] + [
+            Generated(name, layout.extent, self._item_size, functools.partial(self._bytes, name))
+            for name, layout in problem.operands.items()
+        ]
+
+    def judge(self) -> Finding | None:
+        """Every tile that was written to, and every tile that was wanted, must be whole and right."""
+        tiles = self._written_tiles()
+        mismatch = Mismatch(self._inputs, self._tile)
+        for origin, block in tiles.items():
+            self._compare(mismatch, origin, block)
+        missing, others = self._wanted - tiles.keys(), tiles.keys() - self._wanted
+        if missing and len(others) >= len(missing) and not mismatch.finding():
+            raise CannotCheck(_UNKNOWN_ORDER)
+        for origin in sorted(missing):
+            self._compare(mismatch, origin, self._poisoned_tile())
+        return mismatch.finding()
+
+    def _origin(self, batch: int, row: int, column: int) -> Element:
+        return batch, row - row % self._tile.m, column - column % self._tile.n
+
+    def _bytes(self, operand: str, index: Addresses) -> Bytes:
+        return self._inputs.values(operand, torch.from_numpy(index)).to(self._dtype).view(torch.uint8).numpy()
+
+    def _poisoned_tile(self) -> Bytes:
+        return np.full((self._tile.m, self._tile.n, self._item_size // 2), UNWRITTEN, np.uint16).view(
+            np.uint8
+        )
+
+    def _written_tiles(self) -> dict[Element, Bytes]:
+        tiles: dict[Element, Bytes] = defaultdict(self._poisoned_tile)
+        problem, size, writes = self._problem, self._item_size, self._output.writes
+        if not writes:
+            return tiles
+        index = np.concatenate(
+            [(at[:, None] + np.arange(0, data.shape[1], size)).ravel() for at, data in writes]
+        )
+        values = np.concatenate([data.reshape(-1, size) for _, data in writes])
+        batch, row, column = np.unravel_index(index // size, (problem.batch or 1, problem.m, problem.n))
+        in_row, in_column = row % self._tile.m, column % self._tile.n
+        first = index // size - in_row * problem.n - in_column
+        order = np.argsort(first, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(first[order])) + 1):
+            origin = self._origin(int(batch[group[0]]), int(row[group[0]]), int(column[group[0]]))
+            tiles[origin][in_row[group], in_column[group]] = values[group]
+        return tiles
+
+    def _compare(self, mismatch: Mismatch, origin: Element, block: Bytes) -> None:
+        problem, (batch, row, column) = self._problem, origin
+        rows = torch.arange(row, min(row + self._tile.m, problem.m))
+        columns = torch.arange(column, min(column + self._tile.n, problem.n))
+        depth = torch.arange(problem.k)
+        bias = None if problem.bias is None else self._values("bias", batch, rows, columns)
+        a, b = self._values("a", batch, rows, depth), self._values("b", batch, depth, columns)
+        output = torch.from_numpy(block).view(self._dtype)[None, : len(rows), : len(columns), 0]
+        mismatch.compare(output, expect(self._inputs, a, b, bias), origin)
+
+    def _values(self, operand: str, batch: int, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+        layout = self._problem.operands[operand]
+        strides = [stride * (size > 1) for size, stride in zip(layout.shape, layout.strides, strict=True)]
+        batch_stride, row_stride, column_stride = (0, 0, 0, *strides)[-3:]
+        return self._inputs.values(
+            operand, batch * batch_stride + rows[:, None] * row_stride + columns * column_stride
+        )[None]

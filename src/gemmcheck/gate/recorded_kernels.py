@@ -1,0 +1,118 @@
+"""A recipe is all that it takes to build and launch one of Inductor's kernels, under any torch."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from gemmcheck.backends.templates import TritonCandidate
+from gemmcheck.core.candidate import Backend, Kernel, Offer
+from gemmcheck.core.target import Target
+from gemmcheck.core.traits import Tile
+from gemmcheck.core.triton_config import TritonConfig, config_label, dropped_options, format_config
+from gemmcheck.problem import Problem
+from gemmcheck.support import cache
+
+
+@dataclass(frozen=True)
+class Recipe:
+    problem: Problem
+    template: str
+    config: dict[str, int]
+    source: str
+    source_hash: str | None  # Triton's; None if the source did not get as far as the compiler
+    options: dict[str, Any]  # as they reached the compiler
+    operands: list[str]
+    extra_arguments: list[int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.template}-{config_label(self.config)}"
+
+    @functools.cached_property
+    def key(self) -> TritonConfig:
+        return TritonConfig(**self.config)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Equal for recipes that give the same launch of the same kernel."""
+        launch = (self.problem, self.operands, self.extra_arguments)
+        return cache.digest(self.source_hash or self.source, sorted(self.options.items()), self.name, launch)
+
+    @property
+    def tile(self) -> Tile:
+        return Tile(self.key.BLOCK_M, self.key.BLOCK_N, self.key.BLOCK_K)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return dropped_options(self.config, self.options) if self.source_hash else {}
+
+    def candidate(self, *, forwarded: bool = False) -> RecipeCandidate:
+        return RecipeCandidate(
+            name=self.name,
+            backend="triton",
+            problem=self.problem,
+            arguments=("--config", format_config(self.config), *["--forward-options"] * forwarded),
+            config=self.config,
+            facts={"template": self.template},
+            tile=self.tile,
+            source=self.source,
+            operands=tuple(self.operands),
+            extra_arguments=tuple(self.extra_arguments),
+            forward_options=forwarded,
+            source_hash=self.source_hash,
+            options={**self.options, **(self.dropped if forwarded else {})},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeCandidate(TritonCandidate):
+    source_hash: str | None
+    options: dict[str, Any]
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.inductor.triton import compile_requests
+        from gemmcheck.inductor.triton import kernel as triton_kernel
+
+        if self.source_hash is None:
+            return super().build(target)
+        name = self.facts["template"]
+        autotuner = compile_requests.replaying(self.source, name, self.source_hash, self.options)
+        built = triton_kernel.build(autotuner, target, {})
+        return triton_kernel.TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+
+
+@dataclass(frozen=True)
+class Given(Backend):
+    """Offers candidates that were lowered before."""
+
+    candidates: tuple[RecipeCandidate, ...]
+
+    @property
+    def name(self) -> str:
+        return "triton"
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        return Offer(list(self.candidates))
+
+
+@dataclass
+class Offering:
+    """What one side offers for one problem."""
+
+    entries: list[tuple[TritonConfig, TritonConfig | None]] = field(default_factory=list)  # written, offered
+    count: int = 0  # of the offered kernels; `recipes` may hold only those that concern a change
+    recipes: list[Recipe] = field(default_factory=list)
+    dropped: list[Recipe] = field(default_factory=list)  # added entries that are not offered, as written
+    crashes: dict[TritonConfig, str] = field(default_factory=dict)  # entries on which lowering raises
+    crash: str | None = None  # where no entry is to blame
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {recipe.fingerprint for recipe in self.recipes}
+
+    def writers(self, recipe: Recipe) -> list[TritonConfig]:
+        """The entries that lead to this kernel."""
+        found = dict.fromkeys(written for written, offered in self.entries if offered == recipe.key)
+        return list(found) or [recipe.key]

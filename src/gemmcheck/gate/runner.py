@@ -1,0 +1,90 @@
+"""Builds and executes recipes, each at most once."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from gemmcheck.checker import Checker, Request, jobs
+from gemmcheck.core.results import CandidateResult
+from gemmcheck.gate.recorded_kernels import Given, Recipe
+from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.workers.process import WorkerLost
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Bench:
+    """`forwarded` asks for the kernel as it will be once torch passes on the options that it drops."""
+
+    def __init__(self, checker: Checker) -> None:
+        self.checker, self.target, self.known = checker, checker.target, checker.known
+        # The checker sees one kernel at a time, so it cannot tell how many are to come.
+        self._progress, checker.on_progress = checker.on_progress, lambda checked, offered: None
+        self._results: dict[tuple[str, bool, bool], CandidateResult] = {}
+        self._locks: dict[tuple[str, bool, bool], threading.Lock] = {}
+
+    def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """Side by side, to keep every worker busy."""
+        threads = ThreadPoolExecutor(self.checker.pool.size + 1)
+        try:
+            return list(threads.map(function, items))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def expect(self, count: int) -> None:
+        """Announces work for `check_all`."""
+        self._progress(0, count)
+
+    def check_all(self, recipes: Iterable[Recipe], *, forwarded: bool = False) -> None:
+        def check(recipe: Recipe) -> None:
+            self.checked(recipe, forwarded=forwarded)
+            self._progress(1, 0)
+
+        self.map(check, recipes)
+
+    def built(self, recipe: Recipe, *, forwarded: bool = False) -> CandidateResult:
+        """Only its code, resources and build time mean anything."""
+        return self._once(recipe, forwarded, execute=False)
+
+    def checked(self, recipe: Recipe, *, forwarded: bool = False) -> CandidateResult:
+        return self._once(recipe, forwarded, execute=True)
+
+    def same_code(self, one: Recipe, other: Recipe, *, forwarded: bool = False) -> bool:
+        if (one.operands, one.extra_arguments) != (other.operands, other.extra_arguments):
+            return False
+        return _same_code(self.built(one, forwarded=forwarded), self.built(other, forwarded=forwarded))
+
+    def _once(self, recipe: Recipe, forwarded: bool, *, execute: bool) -> CandidateResult:
+        forwarded = forwarded and bool(recipe.dropped)
+        if checked := self._results.get((recipe.fingerprint, forwarded, True)):
+            return checked
+        key = (recipe.fingerprint, forwarded, execute)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = (self._check if execute else self._build)(recipe, forwarded)
+        return self._results[key]
+
+    def _build(self, recipe: Recipe, forwarded: bool) -> CandidateResult:
+        candidate = recipe.candidate(forwarded=forwarded)
+        try:
+            return self.checker.pool.submit(jobs.verify, candidate, ()).result()
+        except WorkerLost:
+            return jobs.blank_result(candidate)
+
+    def _check(self, recipe: Recipe, forwarded: bool) -> CandidateResult:
+        if forwarded:
+            plain, built = self.checked(recipe), self.built(recipe, forwarded=True)
+            if _same_code(plain, built):
+                return replace(plain, options=built.options)
+        request = Request(recipe.problem, Given((recipe.candidate(forwarded=forwarded),)))
+        result = self.checker.check(request)
+        if not result.candidates:
+            raise CannotCheck(f"{recipe.name} on {recipe.problem}: {result.own_findings[0].message}")
+        return result.candidates[0]
+
+
+def _same_code(one: CandidateResult, other: CandidateResult) -> bool:
+    return one.code is not None and (one.code, one.resources) == (other.code, other.resources)

@@ -1,0 +1,116 @@
+"""What a reviewer should know of a config, although it does not fail the change."""
+
+from gemmcheck.core.results import Finding
+from gemmcheck.core.triton_config import TritonConfig, config_label
+from gemmcheck.gate.changes import Change, Difference
+from gemmcheck.gate.findings import Remarks
+from gemmcheck.gate.probes import clamps
+from gemmcheck.gate.recorded_kernels import Recipe
+from gemmcheck.gate.runner import Bench
+from gemmcheck.gate.safety import overflows
+
+
+def raise_concerns(bench: Bench, difference: Difference, remarks: Remarks) -> None:
+    def about(change: Change) -> None:
+        _spills(change)
+        _overflow(change)
+        _rewritten(change, difference)
+        _duplicate(change, difference, bench)
+
+    bench.map(about, difference.changes)
+    _dropped_options(bench, difference, remarks)
+
+
+def _spills(change: Change) -> None:
+    spilling = [
+        each for each in change.outcomes if each.result.resources.get("spills") and each.result.executed
+    ]
+    if spilling:
+        spilling.sort(key=lambda each: (each.forwarded, -each.result.resources["spills"]))
+        worst = spilling[0]
+        change.remarks.add(
+            "warning",
+            Finding("spills", f"{worst.result.resources['spills']} vector registers are spilled"),
+            *(each.recipe.problem for each in spilling),
+            forwarded=worst.forwarded,
+        )
+
+
+def _overflow(change: Change) -> None:
+    over = sorted(overflows(change, forwarded=True), key=lambda each: each.forwarded)
+    if over and not any(error.kind == "over-lds" for error in change.remarks.errors):
+        dtypes = ", ".join(dict.fromkeys(each.recipe.problem.dtype for each in over))
+        finding = Finding("over-lds", f"does not fit in {dtypes}: {over[0].result.reason}")
+        change.remarks.add(
+            "warning", finding, *(each.recipe.problem for each in over), forwarded=over[0].forwarded
+        )
+
+
+def _rewriting(written: TritonConfig, offered: TritonConfig | None) -> str:
+    if offered is None:
+        return "Inductor drops it from the list"
+    before, after = written.to_dict(), offered.to_dict()
+    changes = (f"{key}={value} into {after[key]}" for key, value in before.items() if value != after[key])
+    return f"Inductor turns {' and '.join(changes)}"
+
+
+def _rewritten(change: Change, difference: Difference) -> None:
+    for problem, offering in difference.new.items():
+        offered = dict(offering.entries).get(change.config, change.config)
+        is_news = (change.config, offered) not in difference.base[problem].entries
+        if offered != change.config and is_news and not clamps(problem, change.config):
+            change.remarks.add("warning", Finding("rewritten", _rewriting(change.config, offered)), problem)
+
+
+def _duplicate(change: Change, difference: Difference, bench: Bench) -> None:
+    if message := _repetition(change, difference) or _twin(change, difference, bench):
+        change.remarks.add("warning", Finding("duplicate", message))
+
+
+def _repetition(change: Change, difference: Difference) -> str | None:
+    """Inductor offers each config once, however many entries lead to it."""
+    entries = difference.new[difference.problems[0]].entries
+    offered = dict(entries).get(change.config)
+    writers = [written for written, final in entries if offered and final == offered]
+    if change.kind == "changed" or len(writers) < 2:
+        return None
+    others = [each for each in writers if each != change.config]
+    return (
+        f"Inductor makes the same of {config_label(others[0].to_dict())}" if others else "it is listed twice"
+    )
+
+
+def _twin(change: Change, difference: Difference, bench: Bench) -> str | None:
+    """Another config with the same machine code, on one problem in each dtype."""
+    firsts = {each.recipe.problem.dtype: each.recipe for each in reversed(change.outcomes)}
+    ours = list(firsts.values())[::-1]
+
+    def matches(name: str, *, forwarded: bool) -> bool:
+        return all(
+            (other := _named(difference, recipe, name))
+            and bench.same_code(recipe, other, forwarded=forwarded)
+            for recipe in ours
+        )
+
+    for other in difference.new[ours[0].problem].recipes if ours else []:
+        is_near = other.tile == ours[0].tile and other.name != ours[0].name
+        if is_near and matches(other.name, forwarded=False):
+            until = "" if matches(other.name, forwarded=True) else ", until torch passes its options on"
+            return f"the same machine code as {config_label(other.config)}{until}"
+    return None
+
+
+def _named(difference: Difference, beside: Recipe, name: str) -> Recipe | None:
+    return next((each for each in difference.new[beside.problem].recipes if each.name == name), None)
+
+
+def _dropped_options(bench: Bench, difference: Difference, remarks: Remarks) -> None:
+    """It is torch's doing, not any one config's."""
+    recipes = [recipe for change in difference.changes for recipe in change.kernels or change.stand_ins]
+    keys = sorted({key for recipe in recipes for key in recipe.dropped})
+    if keys:
+        findings = [Finding("option-dropped", "", facts={"option": key}) for key in keys]
+        bench.known.label(findings, {"backend": "triton"})
+        message = f"torch does not pass {' or '.join(keys)} to Triton; the kernels were checked both ways"
+        known = findings[0].known if all(finding.known for finding in findings) else None
+        remarks.add("warning", Finding("option-dropped", message, known))

@@ -1,0 +1,103 @@
+"""Gathers what every test found. Under xdist the controller holds the whole ledger."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from gemmcheck.core.results import STATUSES
+from gemmcheck.harness.run import RUN, Run
+from gemmcheck.support.errors import Exit
+
+
+class Ledger:
+    def __init__(self, run: Run) -> None:
+        self.tests: list[dict[str, Any]] = []
+        self.targets: list[dict[str, Any]] = []  # several if xdist spans unlike machines
+        self.stopped: str | None = None
+        self._run = run
+        self._session: pytest.Session | None = None
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.passed and report.when != "call":
+            return
+        record: dict[str, Any] = {"results": [], "findings": [], "notes": [], "stale_known_issues": []}
+        record |= getattr(report, "gemmcheck", {})
+        target: Any = record.pop("target", None)
+        if target and target not in self.targets:
+            self.targets.append(target)
+        if stopped := record.pop("stopped", None):
+            self._stop(str(stopped))
+        outcome = "xfailed" if hasattr(report, "wasxfail") else report.outcome
+        self.tests.append({"id": report.nodeid, "outcome": outcome, "message": _message(report), **record})
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.stopped:
+            session.exitstatus = Exit.CANNOT_CHECK
+
+    def _stop(self, reason: str) -> None:
+        assert self._session is not None
+        self.stopped = self._session.shouldfail = reason
+        if distributor := self._session.config.pluginmanager.get_plugin("dsession"):
+            distributor.shouldstop = reason
+
+    def candidates(self) -> Iterator[dict[str, Any]]:
+        return (each for test in self.tests for result in test["results"] for each in result["candidates"])
+
+    def findings(self) -> Iterator[dict[str, Any]]:
+        """Each with the test, problem, candidate and command that it belongs to."""
+        for test in self.tests:
+            nowhere = {"test": test["id"], "problem": None, "candidate": None, "command": None}
+            yield from ({**finding, **nowhere} for finding in test["findings"])
+            for result in test["results"]:
+                for owner in (result, *result["candidates"]):
+                    place = {
+                        "problem": result["problem"],
+                        "candidate": owner.get("name"),
+                        "command": owner["command"],
+                    }
+                    yield from ({**finding, **nowhere, **place} for finding in owner["findings"])
+
+    def to_json(self) -> dict[str, Any]:
+        """`kernels_executed` counts distinct machine code."""
+        kernels = {
+            (each["backend"], each["code"]) for each in self.candidates() if each["executed"] and each["code"]
+        }
+        statuses = Counter(candidate["status"] for candidate in self.candidates())
+        return {
+            **(self.targets[0] if self.targets else {"target": None, "emulated": None}),
+            "other_targets": self.targets[1:],
+            "tier": self._run.tier,
+            "seed": self._run.seed,
+            "strict": self._run.strict,
+            "stopped": self.stopped,
+            "kernels_executed": len(kernels),
+            "kernels_by_backend": {"triton": 0, "ck": 0, **Counter(backend for backend, _ in kernels)},
+            "candidates_by_status": {status: statuses[status] for status in STATUSES},
+            "toolchains": sorted({each["toolchain"] for each in self.candidates() if each["toolchain"]}),
+            "stale_known_issues": sorted(
+                {name for test in self.tests for name in test["stale_known_issues"]}
+            ),
+            "notes": list(dict.fromkeys(note for test in self.tests for note in test["notes"])),
+            "findings": list(self.findings()),
+            "tests": self.tests,
+        }
+
+
+def _message(report: pytest.TestReport) -> str:
+    if isinstance(report.longrepr, tuple):
+        return report.longrepr[2].removeprefix("Skipped: ")
+    return getattr(report, "wasxfail", None) or report.longreprtext
+
+
+LEDGER = pytest.StashKey[Ledger]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[LEDGER] = Ledger(config.stash[RUN])
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(config.stash[LEDGER])

@@ -1,0 +1,97 @@
+"""Stand-ins for the kernels that a generated wrapper defines. They build through the content cache."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from ctypes import c_void_p
+from typing import Any
+
+import torch
+
+from gemmcheck.ck import host
+from gemmcheck.ck import kernel as ck_kernel
+from gemmcheck.ck.build import Recipe
+from gemmcheck.core.candidate import Kernel
+from gemmcheck.core.target import Target
+from gemmcheck.emulator.machine import Machine
+from gemmcheck.inductor.triton import kernel as triton_kernel
+from gemmcheck.inductor.triton.compiler import Build
+from gemmcheck.support.errors import CannotCheck
+
+
+class Generated(ABC):
+    machine: Machine | None = None  # during an emulated call
+    launches = 0
+    refused: list[int] | None = None  # the sizes, if it has refused a call
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    @abstractmethod
+    def build(self) -> None: ...
+
+
+class GeneratedTriton(Generated):
+    """Where Inductor lists several configs, as for a pointwise kernel, this runs the first."""
+
+    def __init__(self, name: str, source: str, target: Target, forwarded: Mapping[str, Any]) -> None:
+        super().__init__(source)
+        self._name, self._target = name, target
+        self._forwarded = forwarded if "@triton_heuristics.template(" in source else {}
+
+    @functools.cached_property
+    def built(self) -> Build:
+        self._autotuner = triton_kernel.load(self.source, self._name)
+        self._config = self._autotuner.configs[0]
+        return triton_kernel.build(self._autotuner, self._target, self._forwarded)
+
+    def build(self) -> None:
+        if self.built and not self._target.emulated:
+            triton_kernel.load_on_gpu(self._autotuner)
+
+    def described(self) -> Kernel:
+        """For its code and its options; only the wrapper knows how to call it."""
+        return triton_kernel.TemplateKernel(self._autotuner, self.built, (), ())
+
+    def run(self, *arguments: Any, **named: Any) -> None:
+        self.build()
+        self.launches += 1
+        if self.machine is None:
+            self._autotuner.run(*arguments, **named)
+            return
+        arguments, grid = self._autotuner._interpret_args_grid(arguments, self._config)
+        values = [each.data_ptr() if isinstance(each, torch.Tensor) else each for each in arguments]
+        self.machine.launch(triton_kernel.emulated_launch(self.built.compiled, grid, values))
+
+
+class GeneratedCk(Generated):
+    def __init__(self, source: str, recipe: Recipe) -> None:
+        super().__init__(source)
+        self._recipe = recipe
+
+    def build(self) -> None:
+        host.load(self._recipe)
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        """The wrapper calls the entry point under the name that it gave it."""
+        if not name.startswith("rocm_"):
+            raise AttributeError(name)
+        return self._call
+
+    def _call(self, *arguments: Any) -> int:
+        *arguments_before, _size_out, workspace, stream = arguments
+        pointers = [each.value or 0 for each in arguments_before if isinstance(each, c_void_p)]
+        sizes = [getattr(each, "value", each) for each in arguments_before[len(pointers) :]]
+        library = host.load(self._recipe)
+        self.launches += 1
+        needed = library.workspace_bytes(len(pointers), sizes)
+        if needed is None:
+            self.refused = sizes
+            return host.REFUSED
+        if needed and (self.machine or not workspace):
+            raise CannotCheck("the instance asks for a workspace, whose size only autotuning finds out")
+        if self.machine:
+            ck_kernel.emulate(self.machine, self._recipe, pointers, sizes)
+        else:
+            library.run(pointers, sizes, workspace.value if workspace else 0, stream.value or 0)
+        return 0

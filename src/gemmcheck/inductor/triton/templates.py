@@ -1,0 +1,143 @@
+"""The Triton template choices that Inductor offers, with its own config list or a given one."""
+
+import copy
+import dataclasses
+import functools
+import importlib
+import inspect
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch._inductor.codecache import PyCodeCache
+from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
+
+from gemmcheck.core.triton_config import KEYS, TritonConfig
+from gemmcheck.inductor import lowering
+from gemmcheck.problem import Problem
+from gemmcheck.support.errors import CannotCheck
+
+_HEURISTICS_MODULES = ("heuristics.template.triton", "template_heuristics.triton")
+
+
+@dataclasses.dataclass(frozen=True)
+class TemplateChoice:
+    template: str
+    source: str
+    config: dict[str, int]
+    operands: tuple[str, ...]
+    extra_arguments: tuple[Any, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    templates: list[TemplateChoice]
+    composite: bool  # whether some choices are subgraphs, or need more than one launch
+
+
+def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
+    """None if Inductor does not autotune the problem."""
+
+    def describe(offered: list[Any]) -> Choices:
+        generated = [choice for choice in offered if not isinstance(choice, ExternKernelCaller)]
+        templates = [_describe(choice) for choice in generated if _stands_alone(choice, problem)]
+        return Choices(templates, composite=len(templates) < len(generated))
+
+    with patch.object(PyCodeCache, "load", _write_only):
+        return lowering.choices(problem, settings, describe)
+
+
+def _write_only(source: str, extra: str = "", **_options: Any) -> Any:
+    """Inductor imports each choice's module just to learn its path. The worker that builds it does that."""
+    key, path = PyCodeCache.write(source, extra)
+    return SimpleNamespace(key=key, __file__=path)
+
+
+def config_of(choice: Any) -> dict[str, int]:
+    """The config of a `TritonTemplateCaller`."""
+    # Inductor turns every "-" of the description into ", ", minus signs included.
+    values = dict(re.findall(r"(\w+)=(-?\d+)", choice.description.replace("=, ", "=-")))
+    return {key: int(values[key]) for key in KEYS if key in values}
+
+
+def _stands_alone(choice: Any, problem: Problem) -> bool:
+    return (
+        isinstance(choice, TritonTemplateCaller)
+        and choice.workspace_arg is None
+        and all(node.get_name() in problem.operands for node in choice.input_nodes)
+    )
+
+
+def _describe(choice: Any) -> TemplateChoice:
+    request = choice.bmreq
+    return TemplateChoice(
+        template=request.kernel_name,
+        source=Path(request.module_path).read_text(),
+        config=config_of(choice),
+        operands=tuple(dict.fromkeys(node.get_name() for node in choice.input_nodes)),
+        extra_arguments=tuple(map(int, request.extra_args)),
+    )
+
+
+def heuristics_module() -> Any:
+    for name in _HEURISTICS_MODULES:
+        try:
+            return importlib.import_module(f"torch._inductor.{name}")
+        except ModuleNotFoundError:
+            continue
+    raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
+
+
+def protect_lists() -> None:
+    """Inductor rewrites its config lists in place. With copies, every lowering is like a process's first."""
+    base = heuristics_module().BaseConfigHeuristic
+    original = base.preprocess_mm_configs
+
+    @functools.wraps(original)
+    def with_copies(*args: Any, **named: Any) -> Any:
+        call = inspect.signature(original).bind(*args, **named)
+        call.arguments["configs"] = [copy.copy(entry) for entry in call.arguments["configs"]]
+        return original(*call.args, **call.kwargs)
+
+    base.preprocess_mm_configs = with_copies
+
+
+@contextmanager
+def exact_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
+    """Offer these configs as they are: not clamped to the problem, filtered or rewritten."""
+    amd = bool(torch.version.hip)
+
+    def replace(_original: Any, heuristic: Any, *_args: Any, **_kwargs: Any) -> list[Any]:
+        return [heuristic.triton_config(**config.to_dict(amd=amd)) for config in configs]
+
+    with preprocessing(replace):
+        yield
+
+
+@contextmanager
+def sampled_configs(count: int, seed: int) -> Iterator[None]:
+    """Offer a part of the list. Rendering all of the exhaustive one would take a minute."""
+
+    def replace(original: Any, *args: Any, **kwargs: Any) -> list[Any]:
+        configs = list(original(*args, **kwargs))
+        return random.Random(seed).sample(configs, min(count, len(configs)))
+
+    with preprocessing(replace):
+        yield
+
+
+@contextmanager
+def preprocessing(replace: Callable[..., Any]) -> Iterator[None]:
+    """Calls `replace(original, heuristic, ...)` where Inductor fits its config list to a problem."""
+    base = heuristics_module().BaseConfigHeuristic
+    original = base.preprocess_mm_configs
+    with patch.object(
+        base, "preprocess_mm_configs", lambda *args, **named: replace(original, *args, **named)
+    ):
+        yield

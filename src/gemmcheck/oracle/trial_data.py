@@ -1,0 +1,113 @@
+"""A trial laid out in memory: its operands, a poisoned output, and the verdict on that output."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+
+import torch
+
+from gemmcheck.core.results import Finding
+from gemmcheck.core.traits import Tile
+from gemmcheck.oracle import golden
+from gemmcheck.oracle.bound import Expected, expect
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Layout
+from gemmcheck.problem.tensors import TORCH_DTYPES, view
+
+_BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
+
+Block = tuple[slice, slice, slice]
+
+
+class Case:
+    """`storages` are flat and start at offset 0. Elements that an operand does not cover are NaN."""
+
+    def __init__(self, inputs: Inputs, device: str = "cpu", *, flushes_subnormals: bool = False) -> None:
+        self.inputs, self.problem, self.device = inputs, inputs.problem, device
+        self._flushes_subnormals = flushes_subnormals
+        self._dtype = TORCH_DTYPES[self.problem.dtype]
+        self.storages = {name: self._storage(name, layout) for name, layout in self.problem.operands.items()}
+
+    def poisoned_output(self) -> torch.Tensor:
+        """Flat storage for the output."""
+        halves = self.problem.out.extent * self._dtype.itemsize // 2
+        return torch.full((halves,), UNWRITTEN, dtype=torch.int16, device=self.device).view(self._dtype)
+
+    def judge(self, output: torch.Tensor, tile: Tile | None = None) -> Finding | None:
+        problem = self.problem
+        output = output.reshape(self._batch, problem.m, problem.n)
+        mismatch = Mismatch(self.inputs, tile)
+        for block, expected in self._kept if output.numel() <= _BLOCK_ELEMENTS else self._expectations():
+            mismatch.compare(output[block], expected, (block[0].start, block[1].start, block[2].start))
+        return mismatch.finding()
+
+    @property
+    def _batch(self) -> int:
+        return 1 if self.problem.batch is None else self.problem.batch
+
+    @functools.cached_property
+    def _kept(self) -> list[tuple[Block, Expected]]:
+        return list(self._expectations())
+
+    def _expectations(self) -> Iterator[tuple[Block, Expected]]:
+        problem = self.problem
+        operands = {name: view(self.storages[name], layout) for name, layout in problem.operands.items()}
+        a, b = (operands[name].expand(self._batch, -1, -1) for name in "ab")
+        shape = (self._batch, problem.m, problem.n)
+        bias = operands["bias"].expand(shape) if "bias" in operands else None
+        stored = None
+        if self.inputs.trial is Trial.GOLDEN:
+            stored = torch.tensor(golden.load(problem), dtype=torch.float64, device=self.device).view(shape)
+        for batches, rows, columns in self._blocks():
+            block = batches, rows, columns
+            expected = expect(
+                self.inputs,
+                a[batches, rows].double(),
+                b[batches, :, columns].double(),
+                None if bias is None else bias[block].double(),
+                flushes_subnormals=self._flushes_subnormals,
+                golden=None if stored is None else stored[block],
+            )
+            yield block, expected
+
+    def _blocks(self) -> Iterator[Block]:
+        """Parts of the output whose float64 temporaries stay small."""
+        m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.k))
+        width = min(n, max(_BLOCK_ELEMENTS // k, 1))
+        height = min(m, max(_BLOCK_ELEMENTS // max(width, k), 1))
+        depth = max(_BLOCK_ELEMENTS // max(height * width, height * k, k * width), 1)
+        sizes = zip((self._batch, self.problem.m, self.problem.n), (depth, height, width), strict=True)
+        batches, rows, columns = (
+            [slice(at, at + step) for at in range(0, size, step)] for size, step in sizes
+        )
+        return itertools.product(batches, rows, columns)
+
+    def _storage(self, name: str, layout: Layout) -> torch.Tensor:
+        storage = torch.full(
+            (layout.offset + layout.extent,), math.nan, dtype=self._dtype, device=self.device
+        )
+        elements = storage[layout.offset :]
+        count = math.prod(layout.shape)
+        for start in range(0, count, _BLOCK_ELEMENTS):
+            index = _storage_indices(
+                layout, torch.arange(start, min(start + _BLOCK_ELEMENTS, count), device=self.device)
+            )
+            elements[index] = self.inputs.values(name, index).to(self._dtype)
+            if count <= _BLOCK_ELEMENTS:
+                self.inputs.plant(name, elements, index.view(layout.shape))
+        return storage
+
+
+shared_case = functools.lru_cache(maxsize=6)(Case)  # all candidates of a problem use the same few
+
+
+def _storage_indices(layout: Layout, flat: torch.Tensor) -> torch.Tensor:
+    """Where the elements with these row-major numbers lie, counted from the first."""
+    index = torch.zeros_like(flat)
+    for size, stride in zip(reversed(layout.shape), reversed(layout.strides), strict=True):
+        index += flat % size * stride
+        flat = flat // size
+    return index

@@ -1,0 +1,47 @@
+"""The tensors that the function is called with."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+
+from gemmcheck.problem.function.source import Source
+from gemmcheck.problem.problem import Problem
+from gemmcheck.problem.tensors import TORCH_DTYPES, view
+from gemmcheck.support.errors import CannotCheck
+
+_TAIL = 1 << 16  # elements of NaN after each storage, which spoil the result of a read past its end
+
+
+class Arguments:
+    """`values` are in the order of the function's parameters. Equal views are one and the same tensor."""
+
+    def __init__(self, problem: Problem, source: Source, device: str) -> None:
+        self._problem, self._source = problem, source
+        self.spans: dict[str, slice] = {}  # the part of each storage that the arguments cover
+        for storage, layout in source.arguments.values():
+            span = self.spans.get(storage, slice(layout.offset, 0))
+            self.spans[storage] = slice(
+                min(span.start, layout.offset), max(span.stop, layout.offset + layout.extent)
+            )
+        try:
+            self.storages = {
+                name: torch.empty(span.stop + _TAIL, dtype=TORCH_DTYPES[problem.dtype], device=device)
+                for name, span in self.spans.items()
+            }
+        except RuntimeError:
+            raise CannotCheck("the whole function's operands do not fit in memory") from None
+        tensors = {place: view(self.storages[place[0]], place[1]) for place in source.arguments.values()}
+        self.values = [tensors[place] for place in source.arguments.values()]
+
+    def fill(self, operands: Mapping[str, torch.Tensor]) -> None:
+        """Each operand is flat, from its first element to its last, with NaN in the gaps."""
+        for storage in self.storages.values():
+            storage.fill_(math.nan)
+        for name, content in operands.items():
+            place = self._elements(name)
+            place.copy_(place.where(content.isnan(), content))
+
+    def _elements(self, operand: str) -> torch.Tensor:
+        layout = self._problem.operands[operand]
+        return self.storages[self._source.storages[operand]][layout.offset :][: layout.extent]

@@ -1,0 +1,140 @@
+"""How the function around a GEMM is written and compiled: the value of `gemmcheck check --function`."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from gemmcheck.problem.problem import Layout, Problem
+from gemmcheck.support.errors import BadInput
+
+VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "passed")
+FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
+MODES = ("forced", "padded", "unfused", "sole", "aot", "unforced")
+CLAMP = (-3, 5)
+_OPERANDS = ("a", "b", "bias")
+_SIZES = ("batch", "m", "n", "k")
+
+
+@dataclass(frozen=True)
+class Function:
+    """docs/whole-function.md explains each value."""
+
+    views: str = "sliced"
+    shared: tuple[str, ...] = ()  # the operands that lie in one storage
+    fused: tuple[str, ...] = ()
+    dynamic: tuple[tuple[str, int], ...] = ()  # each dynamic size, with its value when it is compiled
+    mode: str = "forced"
+
+    def __post_init__(self) -> None:
+        _require("views", [self.views], VIEWS)
+        _require("mode", [self.mode], MODES)
+        _require("shared", self.shared, _OPERANDS)
+        _require("fused", self.fused, FUSED)
+        _require("dynamic", [name for name, _ in self.dynamic], _SIZES)
+        if len(self.shared) == 1:
+            raise BadInput(f"function shared={self.shared[0]}: sharing takes two operands, as in shared=a+b")
+        if any(value < 2 for _, value in self.dynamic):
+            raise BadInput("function dynamic: torch never treats a size of 0 or 1 as dynamic")
+        if self.dynamic and (self.views != "passed" or self.mode == "aot"):
+            raise BadInput("function dynamic needs views=passed, and does not go with mode=aot")
+        if "negate" in self.fused and self.shared:
+            raise BadInput("function fused=negate copies the operands, so they cannot be shared")
+
+    @classmethod
+    def parse(cls, text: str) -> Function:
+        """The inverse of `str`. Dynamic sizes imply that the operands are passed in."""
+        values: dict[str, Any] = {}
+        for item in filter(str.strip, text.lower().split(",")):
+            key, equals, value = (part.strip() for part in item.partition("="))
+            if not equals:
+                raise BadInput(f"function item {item!r} is not KEY=VALUE, such as fused=relu")
+            _require("key", [*values, key], [field.name for field in dataclasses.fields(cls)])
+            values[key] = value if key in ("views", "mode") else tuple(map(str.strip, value.split("+")))
+        if "dynamic" in values:
+            values = {"views": "passed", **values, "dynamic": tuple(map(_dynamic_size, values["dynamic"]))}
+        return cls(**values)
+
+    def __str__(self) -> str:
+        return ",".join(f"{key}={text}" for key, text in self._words.items() if text != PLAIN._words[key])
+
+    def facts_for(self, problem: Problem) -> dict[str, object]:
+        """For known-issue entries."""
+        scaled = (problem.alpha, problem.beta) != (1, 1)
+        return {**self._words, "scaled": scaled, "resized": self.compiled_for(problem) != problem}
+
+    @property
+    def _words(self) -> dict[str, str]:
+        return {
+            "views": self.views,
+            "shared": "+".join(self.shared),
+            "fused": "+".join(self.fused),
+            "dynamic": "+".join(f"{name}{value}" for name, value in self.dynamic),
+            "mode": self.mode,
+        }
+
+    def arguments(self) -> list[str]:
+        return ["--function", str(self)] if str(self) else ["--whole"]
+
+    def check(self, problem: Problem) -> None:
+        """Raises `BadInput` if this function cannot be written for the problem."""
+        if problem.bias is None and ("bias" in self.shared or "add" in self.fused):
+            raise BadInput(f"function {self}: {problem.op} has no bias; addmm and baddbmm do")
+        if "add" in self.fused and (problem.alpha, problem.beta) != (1, 1):
+            raise BadInput("function fused=add writes a @ b + bias, which has no alpha or beta")
+        if "bias" in self.shared and problem.beta == 0:
+            raise BadInput("function shared: with beta 0 the bias is filled with NaN, so it cannot be shared")
+        for name, _ in self.dynamic:
+            if (getattr(problem, name) or 0) < 2:
+                raise BadInput(f"function dynamic: {name} must be 2 or more in shape {problem.shape}")
+        self.compiled_for(problem)
+
+    def compiled_for(self, problem: Problem) -> Problem:
+        """The problem with its dynamic sizes as they are at compile time, and layouts of the same kind."""
+        if not self.dynamic:
+            return problem
+        sizes, fields = dict(self.dynamic), dict[str, Any](self.dynamic)
+        for operand, layout in problem.operands.items():
+            names = size_names(problem, operand)
+            shape = tuple(sizes.get(name, size) for name, size in zip(names, layout.shape, strict=True))
+            fields[f"{operand}_strides"] = _resized(layout, shape)
+            if operand == "bias":
+                fields["bias"] = shape
+        return dataclasses.replace(problem, **fields)
+
+
+def size_names(problem: Problem, operand: str) -> list[str]:
+    """Which of the problem's sizes each dimension has; "" where a bias is broadcast."""
+    shape = problem.operands[operand].shape
+    names = ["batch", *{"a": "mk", "b": "kn", "bias": "mn"}[operand]][3 - len(shape) :]
+    return [name * (size == getattr(problem, name)) for name, size in zip(names, shape, strict=True)]
+
+
+def _resized(layout: Layout, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Strides in the same order, with the same gap after each dimension."""
+    strides, old_span, new_span = [0] * len(shape), 0, 0
+    for axis in sorted(range(len(shape)), key=lambda axis: (layout.strides[axis], layout.shape[axis] > 1)):
+        if stride := layout.strides[axis]:
+            strides[axis] = stride if stride < old_span else new_span + stride - old_span
+            old_span, new_span = stride * layout.shape[axis], strides[axis] * shape[axis]
+    return tuple(strides)
+
+
+def _dynamic_size(text: str) -> tuple[str, int]:
+    if match := re.fullmatch(r"([a-z]+)([0-9]{1,20})", text):
+        return match[1], int(match[2])
+    raise BadInput(f"function dynamic {text!r} is not a size and its value at compile time, such as m48")
+
+
+def _require(what: str, values: Collection[str], allowed: Collection[str]) -> None:
+    for value in values:
+        if value not in allowed:
+            raise BadInput(f"function {what} {value!r} is not one of {', '.join(allowed)}")
+        if list(values).count(value) > 1:
+            raise BadInput(f"function {what} {value!r} is given twice")
+
+
+PLAIN = Function()  # what `--whole` alone compiles

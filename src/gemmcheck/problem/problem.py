@@ -1,0 +1,242 @@
+"""One GEMM call: its operation, sizes, dtype, operand layouts and scalars."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gemmcheck.support.errors import BadInput
+
+OPS = ("mm", "addmm", "bmm", "baddbmm")
+ITEM_SIZES = {"f16": 2, "bf16": 2, "f32": 4, "tf32": 4}
+DTYPES = tuple(ITEM_SIZES)
+MAX_SIZE = 2**31 - 1
+MAX_BYTES = 288 * 2**30  # the memory of the largest MI GPU
+
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_ID = re.compile(
+    r"(?P<op>\w+)-(?P<dtype>\w+)-(?P<shape>[\dx]+)"
+    r"(?:-a(?P<a_strides>[\d:]+)?(?:\+(?P<a_offset>\d+))?)?"
+    r"(?:-b(?P<b_strides>[\d:]+)?(?:\+(?P<b_offset>\d+))?)?"
+    r"(?:-bias(?P<bias>[\dx]+|scalar)(?::(?P<bias_strides>[\d:]+))?)?"
+    rf"(?:-alpha(?P<alpha>{_NUMBER}))?(?:-beta(?P<beta>{_NUMBER}))?"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a tensor's elements lie in its storage. Strides and offset are in elements."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    @classmethod
+    def contiguous(cls, shape: tuple[int, ...]) -> Layout:
+        sizes = [max(size, 1) for size in shape]
+        return cls(shape, tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(shape))))
+
+    @property
+    def extent(self) -> int:
+        """The number of storage elements from the first element to the last, gaps included."""
+        if 0 in self.shape:
+            return 0
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+
+
+@dataclass(frozen=True, repr=False)
+class Problem:
+    """out = alpha * (A @ B) + beta * bias, where A is (M, K) and B is (K, N).
+
+    `batch` is None for mm and addmm. Strides of None mean contiguous, and contiguous strides
+    become None, so equal calls are equal values. addmm and baddbmm default to a bias of N.
+    """
+
+    op: str
+    dtype: str
+    m: int
+    n: int
+    k: int
+    batch: int | None = None
+    a_strides: tuple[int, ...] | None = None
+    b_strides: tuple[int, ...] | None = None
+    a_offset: int = 0
+    b_offset: int = 0
+    bias: tuple[int, ...] | None = None
+    bias_strides: tuple[int, ...] | None = None
+    alpha: float = 1
+    beta: float = 1
+
+    def __post_init__(self) -> None:
+        self._check_sizes()
+        if self.op in ("addmm", "baddbmm"):
+            object.__setattr__(self, "bias", (self.n,) if self.bias is None else self.bias)
+            self._check_epilogue()
+        elif self.bias is not None or self.bias_strides or (self.alpha, self.beta) != (1, 1):
+            raise BadInput(f"{self.op} takes no bias, alpha or beta; addmm and baddbmm do")
+        for name, layout in self.operands.items():
+            _check_layout(name, layout)
+            if layout.strides == Layout.contiguous(layout.shape).strides:
+                object.__setattr__(self, f"{name}_strides", None)
+        if self.bytes > MAX_BYTES:
+            raise BadInput(
+                f"shape {self.shape} with these strides and offsets needs {self.bytes >> 30} GiB; "
+                f"the limit is {MAX_BYTES >> 30} GiB, the memory of the largest MI GPU"
+            )
+
+    def _check_sizes(self) -> None:
+        if self.op not in OPS:
+            raise BadInput(f"op {self.op!r} is not one of {', '.join(OPS)}")
+        if self.dtype not in DTYPES:
+            raise BadInput(f"dtype {self.dtype!r} is not one of {', '.join(DTYPES)}")
+        batched = self.op.endswith("bmm")
+        if batched != (self.batch is not None):
+            raise BadInput(f"shape {self.shape}: {self.op} takes {'BxMxNxK' if batched else 'MxNxK'}")
+        if not all(0 <= size <= MAX_SIZE for size in (*self.out.shape, self.k)):
+            raise BadInput(f"shape {self.shape}: sizes run from 0 to the limit of {MAX_SIZE}")
+
+    def _check_epilogue(self) -> None:
+        bias, out = self.bias or (), self.out.shape
+        pairs = zip(reversed(bias), reversed(out), strict=False)
+        if len(bias) > len(out) or any(size not in (1, wanted) for size, wanted in pairs):
+            raise BadInput(f"bias {_join(bias, 'x')} does not broadcast to the output, {_join(out, 'x')}")
+        for name, value in (("alpha", self.alpha), ("beta", self.beta)):
+            if not abs(value) < 2.0**127:
+                raise BadInput(f"{name} {value} is not a finite f32 number")
+            object.__setattr__(
+                self, name, int(value) if value == int(value) and abs(value) < 2**31 else value
+            )
+
+    @classmethod
+    def of(cls, op: str, shape: str, dtype: str, **rest: Any) -> Problem:
+        """A problem whose sizes are written as MxNxK or BxMxNxK."""
+        sizes = parse_integers("shape", shape, "x")
+        if len(sizes) not in (3, 4):
+            raise BadInput(f"shape {shape!r} is neither MxNxK nor BxMxNxK")
+        *batch, m, n, k = sizes
+        return cls(op, dtype, m, n, k, batch[0] if batch else None, **rest)
+
+    @classmethod
+    def parse(cls, text: str) -> Problem:
+        """The inverse of `str`."""
+        match = _ID.fullmatch(text)
+        if match is None:
+            raise BadInput(f"{text!r} is not a problem id such as bmm-f16-2x133x259x77")
+        fields: dict[str, Any] = {key: value for key, value in match.groupdict().items() if value}
+        for key, value in fields.items():
+            if key.endswith("_strides"):
+                fields[key] = parse_integers(key, value, ":")
+            elif key.endswith("_offset"):
+                fields[key] = int(value)
+            elif key == "bias":
+                fields[key] = parse_bias(value)
+            elif key in ("alpha", "beta"):
+                fields[key] = float(value)
+        return cls.of(**fields)
+
+    def __str__(self) -> str:
+        parts = [self.op, self.dtype, self.shape]
+        for name, strides, offset in (
+            ("a", self.a_strides, self.a_offset),
+            ("b", self.b_strides, self.b_offset),
+        ):
+            if strides or offset:
+                parts.append(name + _join(strides or (), ":") + (f"+{offset}" if offset else ""))
+        if self.bias is not None:
+            parts.append("bias" + _join((self._bias_text, *(self.bias_strides or ())), ":"))
+        parts += [
+            f"{name}{value}" for name, value in (("alpha", self.alpha), ("beta", self.beta)) if value != 1
+        ]
+        return "-".join(parts)
+
+    def __repr__(self) -> str:
+        return f"Problem.parse({str(self)!r})"
+
+    def arguments(self) -> list[str]:
+        """The arguments of `gemmcheck check` that describe this problem."""
+        options = {
+            "a-strides": _join(self.a_strides or (), ","),
+            "b-strides": _join(self.b_strides or (), ","),
+            "a-offset": self.a_offset or "",
+            "b-offset": self.b_offset or "",
+            "bias": "" if self.bias is None else self._bias_text,
+            "bias-strides": _join(self.bias_strides or (), ","),
+            "alpha": "" if self.alpha == 1 else self.alpha,
+            "beta": "" if self.beta == 1 else self.beta,
+        }
+        words = [self.op, "--shape", self.shape, "--dtype", self.dtype]
+        for name, value in options.items():
+            if value != "":
+                # argparse would take a value such as -1e-05 for an option.
+                words += [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
+        return words
+
+    @property
+    def shape(self) -> str:
+        return _join((*self._batch, self.m, self.n, self.k), "x")
+
+    @property
+    def operands(self) -> dict[str, Layout]:
+        """The inputs by name: "a", "b" and, where there is one, "bias"."""
+        layouts = {
+            "a": _layout((*self._batch, self.m, self.k), self.a_strides, self.a_offset),
+            "b": _layout((*self._batch, self.k, self.n), self.b_strides, self.b_offset),
+        }
+        if self.bias is not None:
+            layouts["bias"] = _layout(self.bias, self.bias_strides, 0)
+        return layouts
+
+    @property
+    def out(self) -> Layout:
+        return Layout.contiguous((*self._batch, self.m, self.n))
+
+    @property
+    def bytes(self) -> int:
+        """The storage that the operands and the output take together."""
+        layouts = [*self.operands.values(), self.out]
+        return ITEM_SIZES[self.dtype] * sum(layout.offset + layout.extent for layout in layouts)
+
+    @property
+    def flops(self) -> int:
+        return 2 * math.prod(self.out.shape) * self.k
+
+    @property
+    def _batch(self) -> tuple[int, ...]:
+        return () if self.batch is None else (self.batch,)
+
+    @property
+    def _bias_text(self) -> str:
+        return _join(self.bias or (), "x") or "scalar"
+
+
+def parse_integers(name: str, text: str, separator: str) -> tuple[int, ...]:
+    parts = [part.strip() for part in text.lower().split(separator)]
+    if not all(re.fullmatch(r"[0-9]{1,20}", part) for part in parts):
+        raise BadInput(f"{name} {text!r} must be whole numbers, 0 or more, joined by {separator!r}")
+    return tuple(map(int, parts))
+
+
+def parse_bias(text: str) -> tuple[int, ...]:
+    return () if text.lower() in ("scalar", "()") else parse_integers("bias", text, "x")
+
+
+def _layout(shape: tuple[int, ...], strides: tuple[int, ...] | None, offset: int) -> Layout:
+    return Layout(shape, Layout.contiguous(shape).strides if strides is None else strides, offset)
+
+
+def _check_layout(name: str, layout: Layout) -> None:
+    strides = _join(layout.strides, ",")
+    if len(layout.strides) != len(layout.shape):
+        raise BadInput(
+            f"{name}-strides {strides}: {name} has {len(layout.shape)} dimensions, each with a stride"
+        )
+    if not all(0 <= stride < 2**62 for stride in layout.strides):
+        raise BadInput(f"{name}-strides {strides}: strides run from 0 to 2^62")
+    if layout.offset < 0:
+        raise BadInput(f"{name}-offset {layout.offset} is negative")
+
+
+def _join(values: tuple[object, ...], separator: str) -> str:
+    return separator.join(map(str, values))
