@@ -16,8 +16,8 @@ from gemmcheck.problem import Problem
 from gemmcheck.support.files import write_atomically
 from gemmcheck.support.workers.pool import Pool
 from gemmcheck.timing import timer
-from gemmcheck.timing.plan import Plan
 from gemmcheck.timing.stopwatch import Stopwatch
+from gemmcheck.timing.timer import Plan
 
 PROCESSES = 40
 REPLAYED = {

@@ -18,8 +18,7 @@ from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.benefit import Benefit, Timings
 from gemmcheck.gate.probes import read_workload
 from gemmcheck.support.files import FIXTURES
-from gemmcheck.timing.plan import Plan
-from gemmcheck.timing.timer import measure, passing
+from gemmcheck.timing.timer import Plan, measure, passing
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ def passes(suite: str) -> bool:
     import torch
 
     from gemmcheck.devices import current, emulated
+    from gemmcheck.oracle.inputs import Inputs
     from gemmcheck.oracle.trial_data import Case
     from gemmcheck.oracle.trials import Trial
     from gemmcheck.problem.tensors import call, view
@@ -40,7 +41,7 @@ def passes(suite: str) -> bool:
         winners = [each for each in offered if each.backend == "ck" or "-64x64x64-" in each.name]
         if not winners:
             return False
-        case = Case(winners[0].inputs(Trial.REALS))
+        case = Case(Inputs.of(winners[0], Trial.REALS))
         operands = [
             view(case.storages[name], each).normal_().double() for name, each in problem.operands.items()
         ]

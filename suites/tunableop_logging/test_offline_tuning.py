@@ -3,7 +3,7 @@
 import pytest
 
 from gemmcheck.core.results import Finding
-from gemmcheck.devices.visibility import NO_GPU
+from gemmcheck.devices.current import NO_GPU
 from gemmcheck.tunableop import process, rules
 from gemmcheck.tunableop.offline import lost_key
 from gemmcheck.tunableop.prediction import predict

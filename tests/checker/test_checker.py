@@ -12,8 +12,8 @@ from gemmcheck.checker.crosscheck import disagreement
 from gemmcheck.commands.crosscheck import compare_all
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.devices.current import one_gpu
 from gemmcheck.devices.device import Outcome
-from gemmcheck.devices.visibility import one_gpu
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import Exit
 

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from gemmcheck.core.traits import Arithmetic, Tile
+from gemmcheck.core.candidate import Arithmetic, Tile
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import Case
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gemmcheck.core.candidate import Backend, Candidate, Kernel, Offer
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Offer
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Arithmetic
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 

@@ -14,10 +14,9 @@ from gemmcheck.ck import build, instances, known_issue_facts, package
 from gemmcheck.ck.build import Recipe
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.core.candidate import Backend, Candidate, Element, Kernel, Offer
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Arithmetic
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput
 

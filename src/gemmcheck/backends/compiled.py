@@ -4,8 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from gemmcheck.backends.aten import blas_arithmetic
-from gemmcheck.backends.function import FunctionCandidate
-from gemmcheck.core.candidate import Backend, Kernel, Offer
+from gemmcheck.core.candidate import Backend, Candidate, Kernel, Offer
 from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import Function
@@ -40,7 +39,7 @@ class Compiled(Backend):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Unforced(FunctionCandidate):
+class _Unforced(Candidate):
     def build(self, target: Target) -> Kernel:
         from gemmcheck.backends.function_kernel import UnforcedKernel
 

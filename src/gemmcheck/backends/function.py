@@ -11,12 +11,10 @@ from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.ck_instances import CkInstances, candidate_of
 from gemmcheck.backends.templates import Templates, templates_are_due
 from gemmcheck.ck import instances
-from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
+from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Tile
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, format_config
-from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import PLAIN, Function
 from gemmcheck.support.errors import CannotCheck
@@ -24,7 +22,6 @@ from gemmcheck.support.errors import CannotCheck
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
     from gemmcheck.inductor.function.compilation import Program
-    from gemmcheck.oracle.inputs import Inputs
 
 _ON_THE_CPU = (
     "ATen's product inside a subgraph choice runs on the CPU; only the generated kernels are emulated"
@@ -104,8 +101,13 @@ class Whole(Backend):
             fields = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
         else:
             fields = self._triton_fields(problem, target, choice)
+        fields["function"] = self.function
         candidate = Forced(
-            **fields, function=self.function, whole=self, choice=choice, alone=alone, with_aten=with_aten
+            **fields,
+            whole=self,
+            choice=choice,
+            alone=alone,
+            with_aten=with_aten,
         )
         # Where a graph pass has taken the bias out of the GEMM, the product is a tensor of its own.
         apart = problem.bias is not None and choice is not None and choice.op in ("mm", "bmm")
@@ -137,17 +139,7 @@ class Whole(Backend):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FunctionCandidate(Candidate):
-    function: Function
-
-    def inputs(self, trial: Trial) -> Inputs:
-        from gemmcheck.oracle.function_inputs import FunctionInputs
-
-        return FunctionInputs(self.problem, trial, self.arithmetic, self.function)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forced(FunctionCandidate):
+class Forced(Candidate):
     whole: Whole
     choice: Choice | None  # None where Inductor does not autotune the function
     alone: Candidate | None  # a CK instance by itself, which autotuning would ask about the sizes

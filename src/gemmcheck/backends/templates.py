@@ -8,10 +8,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.core.candidate import Backend, Candidate, Element, Kernel, Offer
+from gemmcheck.core.candidate import Backend, Candidate, Element, Kernel, Offer, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Tile
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 from gemmcheck.problem import Problem
 

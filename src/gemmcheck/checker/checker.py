@@ -15,7 +15,7 @@ from gemmcheck.checker.known_issues import KnownIssues
 from gemmcheck.core.candidate import Backend, Candidate, Offer
 from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
 from gemmcheck.core.target import DEFAULT_ARCHITECTURE, Target, parse_target
-from gemmcheck.devices import current, visibility
+from gemmcheck.devices import current
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache
@@ -156,10 +156,10 @@ def _resolve(name: str) -> tuple[str | None, dict[str, str]]:
     if name == "gpu" or (name == "auto" and _AMD_DRIVER.exists()):
         count, gpu = find_gpus()
         if gpu and (name == "gpu" or gpu.architecture):
-            return None, visibility.one_gpu(count)
+            return None, current.one_gpu(count)
         if name == "gpu":
             raise CannotCheck("the target is gpu, but torch sees no GPU")
-    return (DEFAULT_ARCHITECTURE if name == "auto" else name), visibility.NO_GPU
+    return (DEFAULT_ARCHITECTURE if name == "auto" else name), current.NO_GPU
 
 
 @functools.cache

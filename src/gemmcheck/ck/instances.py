@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from gemmcheck.core.traits import Tile
+from gemmcheck.core.candidate import Tile
 from gemmcheck.problem import Problem
 
 # What CK's instance lists are known to serve: the dtype, then whether A and B are row- or column-major.

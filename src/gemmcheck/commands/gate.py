@@ -7,7 +7,7 @@ from pathlib import Path
 from gemmcheck.checker import Checker
 from gemmcheck.commands.progress import showing_progress
 from gemmcheck.core.target import TARGET_NAMES
-from gemmcheck.gate import config_list, outputs, render, sides
+from gemmcheck.gate import config_list, render, sides
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
 from gemmcheck.gate.probes import read_workload
@@ -16,7 +16,7 @@ from gemmcheck.gate.sides import Side
 from gemmcheck.gate.snapshot import Snapshot
 from gemmcheck.gate.verdict import Judgement, judge
 from gemmcheck.support.errors import BadInput
-from gemmcheck.support.files import write_atomically
+from gemmcheck.support.files import prepare_outputs, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
     if arguments.smallest_list and (arguments.safety_only or not arguments.shapes):
         raise BadInput("--smallest-list comes from timings, so it needs --shapes and rules out --safety-only")
-    files = {"--smallest-list": arguments.smallest_list, "--markdown": arguments.markdown}
-    outputs.prepare(files, (arguments.new, arguments.base, arguments.shapes))
+    outputs = {"--smallest-list": arguments.smallest_list, "--markdown": arguments.markdown}
+    prepare_outputs(outputs, (arguments.new, arguments.base, arguments.shapes))
 
 
 def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:

@@ -7,10 +7,11 @@ from pathlib import Path
 from gemmcheck.checker import Checker
 from gemmcheck.checker.text import describe_target
 from gemmcheck.core.target import TARGET_NAMES
-from gemmcheck.gate import config_list, outputs, snapshot
+from gemmcheck.gate import config_list, snapshot
 from gemmcheck.gate.probes import probes, read_workload
 from gemmcheck.gate.sides import Side
 from gemmcheck.support.errors import Exit
+from gemmcheck.support.files import prepare_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     output = arguments.output
-    outputs.prepare({"--output": output}, [arguments.shapes])
+    prepare_outputs({"--output": output}, [arguments.shapes])
     calls, notes = read_workload(arguments.shapes)
     with Checker(arguments.target) as checker:
         target = checker.target

@@ -12,16 +12,33 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from gemmcheck.core.results import Finding
-from gemmcheck.core.traits import Arithmetic, Tile
 from gemmcheck.problem import Problem
+from gemmcheck.problem.function.options import PLAIN, Function
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The liberties that a kernel may take beyond f32 accumulation and one rounding of the result."""
+
+    splits: int = 1  # partial results that are each rounded to the output format as they are added up
+    rounds_product: bool = False  # A @ B is rounded to the output format before alpha and the bias
+    product_error: float = 0.0  # relative, in each product, where one format imitates another
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The block of the output that one workgroup computes, and the step that it takes along K."""
+
+    m: int
+    n: int
+    k: int
+
 
 if TYPE_CHECKING:
     import torch
 
     from gemmcheck.core.target import Target
     from gemmcheck.emulator.machine import Machine
-    from gemmcheck.oracle.inputs import Inputs
-    from gemmcheck.oracle.trials import Trial
 
 Element = tuple[int, int, int]  # of the output: batch, row, column
 
@@ -67,16 +84,12 @@ class Candidate(ABC):
     toolchain: str | None = None
     tile: Tile | None = None
     arithmetic: Arithmetic = Arithmetic()
+    function: Function = PLAIN  # the code around the GEMM, where the kernel includes it
     time_limit: float = 600  # seconds to build and check it
 
     @abstractmethod
     def build(self, target: Target) -> Kernel:
         """May raise `Rejected` or `CompileError`."""
-
-    def inputs(self, trial: Trial) -> Inputs:
-        from gemmcheck.oracle.inputs import Inputs
-
-        return Inputs(self.problem, trial, self.arithmetic)
 
     def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
         """The workgroups expected to store these, counted x first, if known. Large problems need it."""

@@ -1,9 +1,12 @@
-"""The one target that a worker process serves. This module loads without torch."""
+"""Finds the GPUs, and prepares the one device that a worker serves. This module loads without torch."""
 
 from __future__ import annotations
 
 import dataclasses
 import importlib.util
+import os
+import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gemmcheck import __version__
@@ -76,3 +79,20 @@ def _versions() -> dict[str, str]:
         **runtimes,
         "gemmcheck": __version__,
     }
+
+
+# These take effect only before HIP or CUDA starts.
+_VARIABLES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+NO_GPU = dict.fromkeys(_VARIABLES, "-1")
+
+
+def one_gpu(count: int, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The variables that give this xdist worker its own GPU, of the `count` that are visible.
+
+    ROCR_VISIBLE_DEVICES filters first and renumbers, so it is left alone. HIP_VISIBLE_DEVICES indexes
+    what remains, and CUDA_VISIBLE_DEVICES counts only in its absence.
+    """
+    worker = int(re.sub(r"\D", "", environment.get("PYTEST_XDIST_WORKER", "")) or 0)
+    inherited = next((environment[name] for name in _VARIABLES if environment.get(name)), "")
+    entries = [entry.strip() for entry in inherited.split(",")] if inherited else list(map(str, range(count)))
+    return dict.fromkeys(_VARIABLES, entries[worker % count])

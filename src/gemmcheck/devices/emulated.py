@@ -24,7 +24,7 @@ class Emulated(Device):
     def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
         run = self._run_sample if sampling.is_due(candidate) else self._run_in_full
         try:
-            return run(candidate, kernel, candidate.inputs(trial), first)
+            return run(candidate, kernel, Inputs.of(candidate, trial), first)
         except Aborted as error:
             return Outcome([Finding("crash", str(error), facts={"symptom": error.symptom})])
 

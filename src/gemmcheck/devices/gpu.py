@@ -9,6 +9,7 @@ import torch
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.devices.device import Device, Outcome
+from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import Case, shared_case
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem.tensors import view
@@ -43,7 +44,7 @@ class Gpu(Device):
 
     def _run(self, candidate: Candidate, kernel: Kernel, trial: Trial, large: bool) -> Outcome:
         make = Case if large else shared_case
-        case = make(candidate.inputs(trial), "cuda", flushes_subnormals=self.flushes_subnormals)
+        case = make(Inputs.of(candidate, trial), "cuda", flushes_subnormals=self.flushes_subnormals)
         output, findings = self.execute(case, kernel)
         verdict = case.judge(output, candidate.tile)
         return Outcome(findings + ([verdict] if verdict else []), output=None if large else output)

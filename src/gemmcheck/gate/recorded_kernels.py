@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gemmcheck.backends.templates import TritonCandidate
-from gemmcheck.core.candidate import Backend, Kernel, Offer
+from gemmcheck.core.candidate import Backend, Kernel, Offer, Tile
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Tile
 from gemmcheck.core.triton_config import TritonConfig, config_label, dropped_options, format_config
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache

@@ -10,8 +10,7 @@ from gemmcheck.gate.benefit import Timings
 from gemmcheck.gate.runner import Bench
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
-from gemmcheck.timing.plan import Plan
-from gemmcheck.timing.timer import measure
+from gemmcheck.timing.timer import Plan, measure
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ pytest_plugins = [
     "gemmcheck.harness.selection",
     "gemmcheck.harness.fixture",
     "gemmcheck.harness.results",
-    "gemmcheck.harness.summary",
     "gemmcheck.harness.workload",
     "gemmcheck.harness.budget",
     "gemmcheck.harness.xdist_support",

@@ -1,4 +1,4 @@
-"""Gathers what every test found. Under xdist the controller holds the whole ledger."""
+"""Gathers what every test found, and prints the summary. Under xdist the controller holds all results."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,9 @@ from typing import Any
 
 import pytest
 
+from gemmcheck.checker.text import describe_target
 from gemmcheck.core.results import STATUSES
+from gemmcheck.core.target import Target
 from gemmcheck.harness.run import RUN, Run
 from gemmcheck.support.errors import Exit
 
@@ -101,3 +103,34 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[LEDGER] = Ledger(config.stash[RUN])
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(config.stash[LEDGER])
+
+
+def pytest_report_header(config: pytest.Config) -> str:
+    run = config.stash[RUN]
+    return f"gemmcheck: target {run.target_name}, {run.tier} tier, seed {run.seed}"
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    ledger = config.stash[LEDGER]
+    if ledger.targets:
+        terminalreporter.section("gemmcheck")
+        for target in ledger.targets:
+            terminalreporter.line(describe_target(Target.from_json(target)))
+        for line in _lines(ledger.to_json()):
+            terminalreporter.line(line)
+
+
+def _lines(run: dict[str, Any]) -> Iterator[str]:
+    yield from run["toolchains"]
+    backends = ", ".join(f"{count} {name}" for name, count in run["kernels_by_backend"].items())
+    kernels = f"{run['kernels_executed']} distinct kernels executed ({backends})"
+    yield f"{run['tier']} tier, seed {run['seed']}: {kernels}"
+    yield "candidates: " + ", ".join(
+        f"{count} {status}" for status, count in run["candidates_by_status"].items()
+    )
+    known = Counter(finding["known"] for finding in run["findings"])
+    yield f"findings: {known.pop(None, 0)} new, {known.total()} known"
+    yield from (f"  known issue {name}: {count}" for name, count in sorted(known.items()))
+    for name in run["stale_known_issues"]:
+        yield f"known issue {name} no longer reproduces: narrow or remove its entry in known_issues.toml"
+    yield from run["notes"]

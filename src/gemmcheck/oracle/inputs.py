@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import torch
 
-from gemmcheck.core.traits import Arithmetic
+from gemmcheck.core.candidate import Arithmetic, Candidate
 from gemmcheck.oracle import golden
-from gemmcheck.oracle.trials import Trial
+from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.problem.dtypes import STORAGE_FORMATS, TF32
+from gemmcheck.problem.function.options import CLAMP, PLAIN, Function
+from gemmcheck.support.errors import CannotCheck
 
 # Real inputs are thinned to about this many products in each sum, which keeps the bound tight at any K.
 REAL_PRODUCTS = 32
@@ -23,9 +25,20 @@ class Inputs:
     problem: Problem
     trial: Trial
     arithmetic: Arithmetic = Arithmetic()
+    function: Function = PLAIN  # it may make operands share a storage, and add steps after the GEMM
+
+    def __post_init__(self) -> None:
+        if self.function.shared and self.trial not in (*default_trials(self.problem), Trial.WIDE_REALS):
+            raise CannotCheck(f"the {self.trial.value} trial gives each operand values that it cannot share")
+
+    @classmethod
+    def of(cls, candidate: Candidate, trial: Trial) -> "Inputs":
+        return cls(candidate.problem, trial, candidate.arithmetic, candidate.function)
 
     def values(self, operand: str, index: torch.Tensor) -> torch.Tensor:
         """The float64 values at these storage indices, counted from the operand's first element."""
+        if operand in self.function.shared:
+            operand, index = min(self.function.shared), index + self.problem.operands[operand].offset
         if self.trial is Trial.GOLDEN:
             return index.new_tensor(golden.numerators(self.problem, operand)).double()[index] / golden.SCALE
         noise = _noise(index, f"{self.problem} {operand}")
@@ -52,8 +65,14 @@ class Inputs:
             ] *= -1  # each sum keeps one sign, so it overflows in any order or in none
 
     def epilogue(self, result: torch.Tensor) -> torch.Tensor:
-        """What follows the GEMM. It must never decrease, so that it maps an interval to an interval."""
-        return result
+        """What follows the GEMM.
+
+        No step ever decreases, so an interval maps to an interval. Each commutes with rounding, so it
+        makes no difference whether it is fused.
+        """
+        if "relu" in self.function.fused:
+            result = result.relu()
+        return result.clamp(*CLAMP) if "clamp" in self.function.fused else result
 
     def quantum(self, operand: str) -> float | None:
         """A power of two that divides all of the operand's finite values, if they are that regular."""

@@ -5,8 +5,8 @@ import math
 
 import torch
 
+from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
-from gemmcheck.core.traits import Tile
 from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
 

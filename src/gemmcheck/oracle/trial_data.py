@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import torch
 
+from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
-from gemmcheck.core.traits import Tile
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.bound import Expected, expect
 from gemmcheck.oracle.inputs import Inputs

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import uuid
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -70,3 +71,18 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def prepare_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuses an unusable output file before the work is done, and makes the folders of the others."""
+    taken = {path.resolve() for path in inputs if path}
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if path.is_dir() or path.resolve() in taken:
+            raise BadInput(f"{option} {path} is a folder, or a file that another argument names")
+        taken.add(path.resolve())
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"{option} {path}: its folder cannot be made: {error.strerror}") from None

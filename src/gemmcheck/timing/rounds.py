@@ -16,7 +16,6 @@ from gemmcheck.problem import Problem
 from gemmcheck.problem.tensors import TORCH_DTYPES, view
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers import serve
-from gemmcheck.timing.plan import Plan
 
 _SAMPLE_MICROSECONDS = 400  # long beside an event's resolution and the host's work, short beside drift
 _MOST_LAUNCHES = 128
@@ -24,15 +23,16 @@ _MOST_LAUNCHES = 128
 _PLACEMENTS = 4
 _PLACEMENT_BYTES = 4 << 30
 _QUEUED_ROUNDS = 200
+_WARM_UP_SECONDS = 0.03
 
 Graphs = Sequence[torch.cuda.CUDAGraph]
 
 
-def run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
-    """Microseconds per launch, by kernel and round."""
+def run(problem: Problem, kernels: Sequence[Kernel], rounds: int, seconds: float) -> list[list[float]]:
+    """Microseconds per launch, by kernel and round. Rounds are added until they fill `seconds`."""
     try:
         with torch.cuda.stream(_stream()):
-            samples = _run(problem, kernels, plan)
+            samples = _run(problem, kernels, rounds, seconds)
         torch.cuda.empty_cache()  # other workers need the memory
         return samples
     except RuntimeError as error:
@@ -46,7 +46,7 @@ def _stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 
-def _run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[float]]:
+def _run(problem: Problem, kernels: Sequence[Kernel], rounds: int, seconds: float) -> list[list[float]]:
     copies = min(max(_PLACEMENT_BYTES // problem.bytes, 1), _PLACEMENTS)
     placements = [_operands(problem) for _ in range(copies)]
     for kernel in kernels:  # loads the code and the libraries' workspaces, which a capture must not
@@ -56,8 +56,8 @@ def _run(problem: Problem, kernels: Sequence[Kernel], plan: Plan) -> list[list[f
     launches = min(math.ceil(_SAMPLE_MICROSECONDS / statistics.median_low(rough)), _MOST_LAUNCHES)
     graphs = [_capture(kernels, tensors, launches) for tensors in placements]
     round_seconds = sum(map(min, _replay(graphs, 1, copies))) / 1e6
-    count = max(plan.rounds, math.ceil(plan.seconds / round_seconds))
-    warm_up = math.ceil(plan.warm_up_seconds / round_seconds)
+    count = max(rounds, math.ceil(seconds / round_seconds))
+    warm_up = math.ceil(_WARM_UP_SECONDS / round_seconds)
     samples: list[list[float]] = [[] for _ in kernels]
     while left := count - len(samples[0]):
         for kept, times in zip(samples, _replay(graphs, warm_up, min(left, _QUEUED_ROUNDS)), strict=True):

@@ -9,18 +9,16 @@ from pathlib import Path
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Checker, Request, jobs
 from gemmcheck.core.binary import Binary
-from gemmcheck.core.candidate import Candidate, Kernel
+from gemmcheck.core.candidate import Arithmetic, Candidate, Kernel
 from gemmcheck.core.results import CandidateResult
 from gemmcheck.core.target import Target
-from gemmcheck.core.traits import Arithmetic
 from gemmcheck.devices import current
 from gemmcheck.oracle.trials import default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.support.workers.process import WorkerLost
 from gemmcheck.timing import timer
 from gemmcheck.timing.baseline import Timed, TimingCase
-from gemmcheck.timing.plan import Plan
-from gemmcheck.timing.winner import fastest
+from gemmcheck.timing.timer import Plan, fastest
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
-"""Times several candidates against each other on a GPU. This module loads without torch."""
+"""Times candidates against each other on a GPU, and finds the fastest. This module loads without torch."""
 
+import statistics
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gemmcheck.checker import Checker, Request
 from gemmcheck.core.candidate import Candidate
@@ -11,7 +12,17 @@ from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers import serve
 from gemmcheck.support.workers.process import WorkerLost
-from gemmcheck.timing.plan import Plan
+from gemmcheck.timing import intervals
+
+ROUNDS = 60
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: int = ROUNDS
+    seconds: float = 0.0  # further rounds are added until they fill this much device time
+    fresh: bool = False  # in another process than the last job, as a second measurement should be
+
 
 _TIME_LIMIT = 3600  # most of which may go into waiting for the GPU
 
@@ -54,4 +65,26 @@ def _measure(problem: Problem, candidates: Sequence[Candidate], plan: Plan) -> l
     assert isinstance(gpu, Gpu)
     kernels = [candidate.build(gpu.target) for candidate in candidates]
     with gpu.reserved(alone=True):
-        return rounds.run(problem, kernels, plan)
+        return rounds.run(problem, kernels, plan.rounds, plan.seconds)
+
+
+_SCREENING = Plan(rounds=5)
+_FINALISTS = 4
+
+
+def fastest(
+    checker: Checker, problem: Problem, candidates: Sequence[Candidate], incumbent: str | None = None
+) -> Candidate:
+    """Ties go to the candidate named `incumbent` and then to the earlier one, so that they rarely flip."""
+    finalists = sorted(candidates, key=lambda each: each.name != incumbent)
+    if len(finalists) > _FINALISTS:
+        times = [statistics.median(each) for each in measure(checker, problem, finalists, _SCREENING)]
+        limit = sorted(times)[_FINALISTS - 1]
+        pairs = zip(finalists, times, strict=True)
+        finalists = [each for each, time in pairs if time <= limit or each.name == incumbent]
+    if len(finalists) == 1:
+        return finalists[0]
+    samples = measure(checker, problem, finalists)
+    best = min(samples, key=lambda each: intervals.paired(each, samples[0]).ratio)
+    entries = zip(finalists, samples, strict=True)
+    return next(each for each, own in entries if intervals.paired(own, best).verdict != "slower")

@@ -23,8 +23,8 @@ from gemmcheck.timing import serialization, timer, verdicts
 from gemmcheck.timing.baseline import Baseline, TimingCase
 from gemmcheck.timing.comparison import Judgement
 from gemmcheck.timing.intervals import SESSIONS
-from gemmcheck.timing.plan import ROUNDS, Plan
 from gemmcheck.timing.stopwatch import Stopwatch
+from gemmcheck.timing.timer import ROUNDS, Plan
 
 _MEASURED = pytest.StashKey[dict[str, Any]]()
 
