@@ -14,22 +14,22 @@ def measure(problem: Problem, checks_races: bool) -> tuple[int, float]:
     from gemmcheck.devices import current, emulated
     from gemmcheck.emulator import operands, program
     from gemmcheck.oracle.inputs import Inputs
-    from gemmcheck.oracle.trial_data import Case
+    from gemmcheck.oracle.trial_data import TrialData
     from gemmcheck.oracle.trials import Trial
 
     device = current.device()
     kernels = [(each, each.build(device.target)) for each in jobs.offer(Triton(), problem).candidates]
-    case = Case(Inputs(problem, Trial.INTEGERS))
+    data = TrialData(Inputs(problem, Trial.INTEGERS))
     for cached in (read_kernel, program.decode, operands.parse_operand, operands.reader, operands.writer):
         cached.cache_clear()
     instructions, seconds = 0, 0.0
     for candidate, kernel in kernels:
-        output = case.poisoned_output()
+        output = data.poisoned_output()
         start = time.process_time()
-        machine = device.execute(candidate, kernel, emulated.stored_regions(case, output), checks_races)
+        machine = device.execute(candidate, kernel, emulated.stored_regions(data, output), checks_races)
         seconds += time.process_time() - start
         instructions += machine.instructions["total"]
-        assert case.judge(output) is None, candidate.name
+        assert data.judge(output) is None, candidate.name
     return instructions, seconds
 
 

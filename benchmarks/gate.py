@@ -15,7 +15,7 @@ from pathlib import Path
 
 from gemmcheck.checker import Checker, Request
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.gate.benefit import Benefit, Timings
+from gemmcheck.gate.benefit import Benefit, ProblemTimings
 from gemmcheck.gate.probes import read_workload
 from gemmcheck.support.files import FIXTURES
 from gemmcheck.timing.timer import Plan, measure, passing
@@ -79,7 +79,7 @@ def duplicates(workload: Path) -> None:
                 TritonConfig(16, 16, 16, GROUP_M=arm): arm for arm in range(2 * len(arms))
             }  # mere names
             base = {config: arm for config, arm in doubled.items() if arm < len(arms)}
-            timings.append(Timings(problem, calls[problem], base, doubled, 0, choose, judge))
+            timings.append(ProblemTimings(problem, calls[problem], base, doubled, 0, choose, judge))
         benefit = Benefit(timings)
-        copies = sum(duel.new != duel.base for duel in benefit.duels())
+        copies = sum(winners.new != winners.base for winners in benefit.winners())
         print(f"judged on {name}: a copy wins {copies}; time {benefit.total}: {benefit.total.verdict}")

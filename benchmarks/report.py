@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
 from gemmcheck.core.target import Target
-from gemmcheck.harness.results import Ledger
+from gemmcheck.harness.results import RunResults
 from gemmcheck.problem import Problem
 from gemmcheck.report import folder
 
@@ -59,7 +59,7 @@ def synthetic_test(index: int, failing: float, draw: random.Random) -> dict[str,
 def synthetic_run(results: int, failing: float) -> dict[str, Any]:
     """`failing` is the share of the results that have a finding, each with a picture of its own."""
     draw = random.Random(0)
-    ledger = Ledger(SimpleNamespace(tier="nightly", seed=0, strict=False))
+    ledger = RunResults(SimpleNamespace(tier="nightly", seed=0, strict=False))
     ledger.targets = [Target("gfx942", emulated=True).to_json()]
     ledger.tests = [synthetic_test(index, failing, draw) for index in range(results // CANDIDATES)]
     ending = {"verdict": "fail" if failing else "pass", "complete": True, "exit_status": int(failing > 0)}

@@ -47,7 +47,7 @@ def comparisons(processes, method, percent="0", scale=1, *, again=True):
     def verdict(problem, start):
         baseline = taken(problem, start - width)
         series = (estimate(taken(problem, later), baseline) for later in itertools.count(start, width))
-        return intervals.settled(next(series), series.__next__) if again else next(series)
+        return intervals.confirmed(next(series), series.__next__) if again else next(series)
 
     return {problem: [verdict(problem, start) for start in range(count)] for problem in processes[0]}
 

@@ -6,14 +6,14 @@ The mm and bmm suites each hold their pair of ops to this.
 import pytest
 
 from gemmcheck.backends.aten import Aten
-from gemmcheck.backends.compiled import Compiled
-from gemmcheck.cases.designed import Design, request
+from gemmcheck.backends.compiled import MaxAutotune
+from gemmcheck.cases.designed import DesignedCases, request
 from gemmcheck.cases.strategies import problems
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
 
 
 def conformance_of(plain, biased):
-    design = Design(plain, biased)
+    design = DesignedCases(plain, biased)
 
     class Conformance:
         @pytest.mark.parametrize("case", design.each_op_and_dtype(Trial.GOLDEN))
@@ -53,7 +53,7 @@ def conformance_of(plain, biased):
             gemm.check(case)
 
         @pytest.mark.needs("gpu")
-        @pytest.mark.parametrize("case", design.each_op_and_dtype(backend=Compiled()))
+        @pytest.mark.parametrize("case", design.each_op_and_dtype(backend=MaxAutotune()))
         def test_the_winner_of_max_autotune_is_right(self, gemm, case):
             gemm.check(case)
 

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.detection.faults import FAULTS, HARMLESS
-from benchmarks.detection.trial import Outcome, try_out
+from benchmarks.detection.trial import Detection, try_out
 
 SMOKE_SHARE = 0.95
 
@@ -22,8 +22,8 @@ def main() -> None:
     if not edits:
         parser.error(f"no edit matches {options.pattern!r}")
     tiers = ["smoke"] if options.smoke_only else ["smoke", "premerge"]
-    planted: list[Outcome] = []
-    harmless: list[Outcome] = []
+    planted: list[Detection] = []
+    harmless: list[Detection] = []
     print("| Kind | Edit | Caught by | As | Winner only |\n|---|---|---|---|---|", flush=True)
     with ThreadPoolExecutor(options.jobs) as threads:
         for edit, outcome in zip(edits, threads.map(lambda each: try_out(each, tiers), edits), strict=True):

@@ -16,13 +16,13 @@ from gemmcheck.support.files import SUITES
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Detection:
     tier: str | None  # the first that fails
     seen: str  # what its first failing test found
     winner_only: bool  # whether that test fails
 
 
-def try_out(edit: Fault, tiers: list[str]) -> Outcome:
+def try_out(edit: Fault, tiers: list[str]) -> Detection:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         linked_copy(edit.file.partition("/")[0], folder)
@@ -37,8 +37,8 @@ def try_out(edit: Fault, tiers: list[str]) -> Outcome:
         for tier in tiers[:1] if edit.kind == HARMLESS else tiers:
             for selection in dict.fromkeys([edit.first, ""]):
                 if seen := _run_suites(edit, tier, selection, folder / "report", variables):
-                    return Outcome(tier, seen, winner_only)
-    return Outcome(None, "", winner_only)
+                    return Detection(tier, seen, winner_only)
+    return Detection(None, "", winner_only)
 
 
 def _run_suites(edit: Fault, tier: str, selection: str, report: Path, variables: dict[str, str]) -> str:

@@ -28,7 +28,7 @@ def passes(suite: str) -> bool:
 
     from gemmcheck.devices import current, emulated
     from gemmcheck.oracle.inputs import Inputs
-    from gemmcheck.oracle.trial_data import Case
+    from gemmcheck.oracle.trial_data import TrialData
     from gemmcheck.oracle.trials import Trial
     from gemmcheck.problem.tensors import call, view
 
@@ -41,14 +41,14 @@ def passes(suite: str) -> bool:
         winners = [each for each in offered if each.backend == "ck" or "-64x64x64-" in each.name]
         if not winners:
             return False
-        case = Case(Inputs.of(winners[0], Trial.REALS))
+        data = TrialData(Inputs.of(winners[0], Trial.REALS))
         operands = [
-            view(case.storages[name], each).normal_().double() for name, each in problem.operands.items()
+            view(data.storages[name], each).normal_().double() for name, each in problem.operands.items()
         ]
-        output = case.poisoned_output()
+        output = data.poisoned_output()
         try:
             device.execute(
-                winners[0], winners[0].build(device.target), emulated.stored_regions(case, output), False
+                winners[0], winners[0].build(device.target), emulated.stored_regions(data, output), False
             )
             expected = call(problem, *operands).to(output.dtype).flatten()
             torch.testing.assert_close(

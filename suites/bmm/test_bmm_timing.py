@@ -22,11 +22,11 @@ EXPERTS = arranged(Problem.of("bmm", "8x256x2048x2048", "bf16"), b="transposed")
     ids=lambda each: each.name,
 )
 def test_the_best_kernel_is_no_slower(timings, problem, backend):
-    timings.hold(problem, backend)
+    timings.assert_no_regression(problem, backend)
 
 
 @pytest.mark.needs("emulator")
 @pytest.mark.baseline(Problem.of("bmm", "2x133x259x77", "f16"), workload=OPS)
 @pytest.mark.parametrize("backend", [Triton()], ids=lambda each: each.name)
 def test_no_candidate_costs_more(costs, problem, backend):
-    costs.hold(problem, backend)
+    costs.assert_no_regression(problem, backend)

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from gemmcheck.backends.compiled import Compiled
+from gemmcheck.backends.compiled import MaxAutotune
 from gemmcheck.cases import functions as cases
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
@@ -86,4 +86,4 @@ def test_aot_inductor_gives_the_same(gemm, case):
 @premerge
 @pytest.mark.needs("gpu")
 def test_whatever_wins_autotuning_is_right(gemm):
-    gemm.check(Request(BMM, Compiled()))
+    gemm.check(Request(BMM, MaxAutotune()))

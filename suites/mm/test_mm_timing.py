@@ -22,7 +22,7 @@ LINEAR_LAYER = Problem.of("addmm", "1024x3072x768", "f16")
     ids=lambda each: each.name,
 )
 def test_the_best_kernel_is_no_slower(timings, problem, backend):
-    timings.hold(problem, backend)
+    timings.assert_no_regression(problem, backend)
 
 
 @pytest.mark.needs("emulator")
@@ -31,7 +31,7 @@ def test_the_best_kernel_is_no_slower(timings, problem, backend):
 )
 @pytest.mark.parametrize("backend", [Triton()], ids=lambda each: each.name)
 def test_no_candidate_costs_more(costs, problem, backend):
-    costs.hold(problem, backend)
+    costs.assert_no_regression(problem, backend)
 
 
 @pytest.mark.tier("premerge")
@@ -39,4 +39,4 @@ def test_no_candidate_costs_more(costs, problem, backend):
 @pytest.mark.baseline(Problem.of("mm", "264x136x200", "f16"), workload=())
 @pytest.mark.parametrize("backend", [Ck(first=1)], ids=lambda each: each.name)
 def test_the_first_ck_instance_costs_no_more(costs, problem, backend):
-    costs.hold(problem, backend)
+    costs.assert_no_regression(problem, backend)

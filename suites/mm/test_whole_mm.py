@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from gemmcheck.backends.compiled import Compiled
+from gemmcheck.backends.compiled import MaxAutotune
 from gemmcheck.cases import functions as cases
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
@@ -124,7 +124,7 @@ def test_aot_inductor_gives_the_same(gemm, case):
 
 @premerge
 @pytest.mark.needs("gpu")
-@pytest.mark.parametrize("case", [Request(problem, Compiled()) for problem in (MM, ADDMM)], ids=str)
+@pytest.mark.parametrize("case", [Request(problem, MaxAutotune()) for problem in (MM, ADDMM)], ids=str)
 def test_whatever_wins_autotuning_is_right(gemm, case):
     gemm.check(case)
 

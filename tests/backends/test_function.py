@@ -5,8 +5,8 @@ import shlex
 import pytest
 from edited_wrappers import configured, edited
 
-from gemmcheck.backends.compiled import Compiled
-from gemmcheck.backends.function import Whole
+from gemmcheck.backends.compiled import MaxAutotune
+from gemmcheck.backends.function import WholeFunction
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.core.triton_config import TritonConfig
@@ -21,7 +21,7 @@ SLICED, STEPPED = "mm-f16-24x16x32-a40:1+48", "mm-f16-24x16x32-a128:2"
 @pytest.fixture
 def check(checker):
     def run(problem, words="", configs=(CONFIG,), **settings):
-        backend = Whole(Triton(configs, **settings), Function.parse(words))
+        backend = WholeFunction(Triton(configs, **settings), Function.parse(words))
         return checker.check(Request(Problem.parse(problem), backend))
 
     return run
@@ -120,7 +120,7 @@ def test_a_subgraph_choice_says_that_its_product_ran_on_the_cpu(checker, problem
 
 def test_only_a_bias_that_was_taken_out_of_the_gemm_widens_the_bound(checker):
     def rounds_product(words):
-        backend = Whole(Triton((CONFIG,)), Function.parse(words))
+        backend = WholeFunction(Triton((CONFIG,)), Function.parse(words))
         offer = checker.offer(Request(Problem.parse("addmm-f32-8x8x8"), backend))
         return offer.candidates[0].arithmetic.rounds_product
 
@@ -128,7 +128,7 @@ def test_only_a_bias_that_was_taken_out_of_the_gemm_widens_the_bound(checker):
 
 
 def test_what_needs_a_gpu_is_not_passed_without_one(checker, check):
-    (candidate,) = checker.check(Request(Problem.parse(SLICED), Compiled())).candidates
+    (candidate,) = checker.check(Request(Problem.parse(SLICED), MaxAutotune())).candidates
     assert candidate.status == "unchecked"
     with pytest.raises(CannotCheck, match="needs a GPU"):
         check(SLICED, "mode=aot")

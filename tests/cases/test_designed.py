@@ -2,12 +2,12 @@
 
 import pytest
 
-from gemmcheck.cases.designed import Design
+from gemmcheck.cases.designed import DesignedCases
 from gemmcheck.problem import DTYPES
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 pytestmark = pytest.mark.parametrize(
-    "design", [Design("mm", "addmm"), Design("bmm", "baddbmm")], ids=["mm", "bmm"]
+    "design", [DesignedCases("mm", "addmm"), DesignedCases("bmm", "baddbmm")], ids=["mm", "bmm"]
 )
 
 

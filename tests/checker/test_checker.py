@@ -13,7 +13,7 @@ from gemmcheck.commands.crosscheck import compare_all
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.devices.current import one_gpu
-from gemmcheck.devices.device import Outcome
+from gemmcheck.devices.device import TrialResult
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import Exit
 
@@ -89,7 +89,7 @@ def test_the_crosscheck_runs_every_candidate_on_both_sides(checker):
 
 
 def test_the_crosscheck_reports_differing_values_and_verdicts():
-    right = Outcome([], output=torch.tensor([1.0, torch.nan, 3.0]))
+    right = TrialResult([], output=torch.tensor([1.0, torch.nan, 3.0]))
     other = dataclasses.replace(right, output=torch.tensor([1.0, torch.nan, 4.0]))
     wrong = dataclasses.replace(right, findings=[Finding("wrong-result", "1 element is wrong")])
     assert disagreement(right, right, exact=True) is None

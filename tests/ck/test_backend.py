@@ -49,10 +49,10 @@ def test_the_emulated_text_assembles_to_the_bytes_in_the_library(checker, ck, tm
         subprocess.run([tools / "llvm-objcopy", f"--dump-section=.text={tmp_path}/text", elf], check=True)
         return (tmp_path / "text").read_bytes()
 
-    (tmp_path / "built.so").write_bytes(build.built(candidate.recipe).library)
+    (tmp_path / "built.so").write_bytes(build.built(candidate.spec).library)
     shipped = code_bytes(disassembly.code_object(tmp_path / "built.so", "gfx942", tools))
     gemms = [
-        each.assembly for each in build.device_kernels(candidate.recipe).values() if "mfma" in each.assembly
+        each.assembly for each in build.device_kernels(candidate.spec).values() if "mfma" in each.assembly
     ]
     assert gemms
     for text in gemms:
@@ -66,7 +66,7 @@ def test_the_emulated_text_assembles_to_the_bytes_in_the_library(checker, ck, tm
 
 def test_one_build_serves_other_sizes_strides_and_splits_but_not_other_scalars(checker):
     def key(problem, **selection):
-        return offered(checker, problem, first=1, **selection)[0].recipe.key
+        return offered(checker, problem, first=1, **selection)[0].spec.key
 
     problem = in_form("addmm", "f16-rr", 24, 16, 136)
     assert key(in_form("addmm", "f16-rr", 7, 64, 1024), split_k=4) == key(problem)
@@ -81,10 +81,10 @@ def test_a_refusal_costs_no_full_build_and_does_not_count(checker):
         offered(checker, problem, instance="*-256x256x32-*-v5-*")[0],
         offered(checker, problem)[0],
     )
-    was_built = build.is_built(refusing.recipe)
+    was_built = build.is_built(refusing.spec)
     result = checker.check(Request(problem, Ck(first=1), (), 1, lambda _: [refusing, accepting]))
     assert [each.status for each in result.candidates] == ["rejected", "passed"]
-    assert build.is_built(refusing.recipe) == was_built
+    assert build.is_built(refusing.spec) == was_built
 
 
 def test_the_first_candidates_take_any_k_and_differ_in_their_tiles(checker):

@@ -52,14 +52,14 @@ int hipLaunchKernel() { return 0; }
 """
 
 
-def recipe_for(ck, source=SOURCE):
+def spec_for(ck, source=SOURCE):
     home = ck.rocm.home
     clang = (home / "llvm/bin/clang").resolve()
     command = (
         f"{clang} -O2 -x hip --offload-arch=gfx942 -fPIC -I{ck.package}/include -I{home}/include "
         f"-L{home}/lib -lamdhip64 -shared -o {build.LIBRARY_FILE} {build.SOURCE_FILE}"
     )
-    return build.Recipe.of(source, command, "gfx942", ck)
+    return build.BuildSpec.of(source, command, "gfx942", ck)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def own_rocm(compiler, tmp_path, monkeypatch):
 
 
 def test_the_host_code_says_what_to_launch(small):
-    memset, launch = host.load(recipe_for(small)).record([0x1000, 0x2000], [64])
+    memset, launch = host.load(spec_for(small)).record([0x1000, 0x2000], [64])
     assert memset == host.Memset(0x2000, 0, 256)
     assert (launch.grid, launch.block) == ((3, 1, 2), (64, 1, 1))
     assert launch.arguments == struct.pack("QiQ", 0x1000, 64, 0x2000)
@@ -92,28 +92,28 @@ def test_the_host_code_says_what_to_launch(small):
 
 
 def test_the_host_code_alone_can_refuse(small):
-    recipe = recipe_for(small)
-    probe = host.load(recipe.host_only())
+    spec = spec_for(small)
+    probe = host.load(spec.host_only())
     assert (probe.workspace_bytes(2, [63]), probe.workspace_bytes(2, [64])) == (None, 0)
-    assert not build.is_built(recipe)
+    assert not build.is_built(spec)
 
 
 def test_a_refusal_is_a_rejection(small):
     with pytest.raises(Rejected):
-        CkKernel(recipe_for(small), ["a"], [63])
+        CkKernel(spec_for(small), ["a"], [63])
 
 
 def test_another_entry_name_and_torch_commit_share_the_build(small):
     other = SOURCE.replace("rocm_first_name", "rocm_fused_mm_0").replace("1111", "2222")
-    assert recipe_for(small, other).key == recipe_for(small).key
-    assert recipe_for(small, SOURCE.replace("% 2", "% 4")).key != recipe_for(small).key
+    assert spec_for(small, other).key == spec_for(small).key
+    assert spec_for(small, SOURCE.replace("% 2", "% 4")).key != spec_for(small).key
 
 
 def test_an_edited_header_is_built_again(small, tree):
-    build.built(recipe_for(small))
+    build.built(spec_for(small))
     (tree / "include/ck/ck.hpp").write_text("#error the edit was seen\n")
     with pytest.raises(CompileError, match="the edit was seen"):
-        build.built(recipe_for(toolchain.assemble(small.source, small.rocm)))
+        build.built(spec_for(toolchain.assemble(small.source, small.rocm)))
 
 
 def test_a_compiler_rebuilt_in_place_changes_the_fingerprint(own_rocm):
@@ -125,7 +125,7 @@ def test_a_compiler_rebuilt_in_place_changes_the_fingerprint(own_rocm):
 
 def test_a_build_past_its_time_limit_is_stopped_and_is_no_verdict(small, monkeypatch):
     monkeypatch.setenv("GEMMCHECK_CK_BUILD_SECONDS", "1")
-    slow = dataclasses.replace(recipe_for(small), command=("sh", "-c", "sleep 600 & wait"))
+    slow = dataclasses.replace(spec_for(small), command=("sh", "-c", "sleep 600 & wait"))
     with pytest.raises(CannotCheck, match="took over 1 s"):
         build.built(slow)
     assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sleep"]
@@ -136,7 +136,7 @@ def test_a_build_past_its_time_limit_is_stopped_and_is_no_verdict(small, monkeyp
 
 def test_a_killed_compiler_is_not_blamed_on_the_instance(small):
     with pytest.raises(CannotCheck, match="killed"):
-        build.built(dataclasses.replace(recipe_for(small), command=("sh", "-c", "kill -9 $$")))
+        build.built(dataclasses.replace(spec_for(small), command=("sh", "-c", "kill -9 $$")))
 
 
 def test_builds_take_turns_when_memory_is_short(small, tmp_path, monkeypatch):
@@ -144,8 +144,8 @@ def test_builds_take_turns_when_memory_is_short(small, tmp_path, monkeypatch):
     script = (
         f"echo start >> {tmp_path}/log; sleep 0.3; echo end >> {tmp_path}/log; touch {build.LIBRARY_FILE}"
     )
-    recipes = [dataclasses.replace(recipe_for(small), command=("sh", "-c", script, name)) for name in "ab"]
-    threads = [threading.Thread(target=build.built, args=[recipe]) for recipe in recipes]
+    specs = [dataclasses.replace(spec_for(small), command=("sh", "-c", script, name)) for name in "ab"]
+    threads = [threading.Thread(target=build.built, args=[spec]) for spec in specs]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -156,7 +156,7 @@ def test_builds_take_turns_when_memory_is_short(small, tmp_path, monkeypatch):
 def test_on_a_gpu_the_instance_gets_the_tensors_the_stream_and_the_real_runtime(own_rocm, tree, monkeypatch):
     runtime = ctypes.CDLL(str(own_rocm / rocm.RUNTIME))  # as a ROCm build of torch would have
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=2**40 + 8))
-    kernel = CkKernel(recipe_for(toolchain.assemble(sources.in_folder(tree), rocm.for_gpu())), ["a"], [4])
+    kernel = CkKernel(spec_for(toolchain.assemble(sources.in_folder(tree), rocm.for_gpu())), ["a"], [4])
     tensors = {"a": torch.ones(6), "out": torch.ones(6)}
     kernel.launch(tensors)
     assert tensors["out"].tolist() == [0, 0, 0, 0, 1, 1]
@@ -164,13 +164,13 @@ def test_on_a_gpu_the_instance_gets_the_tensors_the_stream_and_the_real_runtime(
 
 
 def test_emulation_with_an_installed_rocm_never_reaches_its_runtime(own_rocm, tree):
-    recipe = recipe_for(toolchain.assemble(sources.in_folder(tree), rocm.for_emulation()))
+    spec = spec_for(toolchain.assemble(sources.in_folder(tree), rocm.for_emulation()))
     script = (
         "import ctypes, pickle, sys; from gemmcheck.ck import host;"
         f"ctypes.CDLL({str(own_rocm / rocm.RUNTIME)!r}, ctypes.RTLD_GLOBAL);"
         "print(len(host.load(pickle.load(sys.stdin.buffer)).record([8, 8], [64])))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(recipe)) == b"2\n"
+    assert subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(spec)) == b"2\n"
 
 
 def test_a_gpu_without_rocm_s_compiler_is_explained(tmp_path, monkeypatch):

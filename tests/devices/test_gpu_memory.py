@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from gemmcheck.devices.device import Outcome
+from gemmcheck.devices.device import TrialResult
 from gemmcheck.devices.gpu import Gpu
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
@@ -29,7 +29,7 @@ def run(monkeypatch, used_before, used_after, error=None):
         used.append(used_after)
         if error:
             raise error
-        return Outcome([])
+        return TrialResult([])
 
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: ((80 - used[-1]) << 30, 80 << 30))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: 0)

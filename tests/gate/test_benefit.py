@@ -9,7 +9,7 @@ import pytest
 
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate import config_list, render, smallest_list, workload_timing
-from gemmcheck.gate.benefit import Benefit, Timings
+from gemmcheck.gate.benefit import Benefit, ProblemTimings
 from gemmcheck.problem import Problem
 
 A, B, C, D = (TritonConfig(16, 16, 16, GROUP_M=number) for number in range(1, 5))
@@ -25,7 +25,7 @@ def timings(times, base, new, *, calls=1, aten=1e6, bias=0.0, draw=random.Random
     arms = {config: arm for arm, config in enumerate(times)}
     choosing, judging = (samples([*times.values(), aten], draw, bias) for _ in range(2))
     base, new = ({config: arms[config] for config in side} for side in (base, new))
-    return Timings(Problem("mm", "f16", 8, 8, 8), calls, base, new, len(arms), choosing, judging)
+    return ProblemTimings(Problem("mm", "f16", 8, 8, 8), calls, base, new, len(arms), choosing, judging)
 
 
 def test_the_gain_is_weighted_by_calls_and_credited_to_the_winner():
@@ -36,7 +36,7 @@ def test_the_gain_is_weighted_by_calls_and_credited_to_the_winner():
         ]
     )
     assert benefit.total.low < 160 / 200 < benefit.total.high < 0.81
-    assert [duel.new for duel in benefit.duels()] == [B, A]
+    assert [winners.new for winners in benefit.winners()] == [B, A]
     assert (benefit.share(B).wins, benefit.share(B).estimate) == (1, benefit.total)
     assert benefit.share(C).wins == 0
 
@@ -62,7 +62,7 @@ def test_noise_passes_as_benefit_only_if_winners_are_judged_on_the_samples_that_
 
 def test_the_shortest_list_may_leave_out_the_best_all_rounder():
     rows = [{A: 10, B: 30, C: 12, D: 10.01}, {A: 30, B: 10, C: 12, D: 31}]
-    short = Benefit([timings(row, [A, C], [B, C, D]) for row in rows]).shortlist()
+    short = Benefit([timings(row, [A, C], [B, C, D]) for row in rows]).smallest()
     assert (len(short.configs), short.proven) == (2, True)
     assert B in short.configs
     assert short.estimate.ratio < 1.01

@@ -77,11 +77,11 @@ def test_only_the_kernels_that_changed_are_judged(gate, changed, main, base):
 def test_a_fault_that_the_base_had_is_a_warning(gate, changed, tmp_path):
     taken = snapshot.read(changed)
     (offering,) = taken.offerings.values()
-    offering.recipes = [
+    offering.kernels = [
         replace(each, options={**each.options, "matrix_instr_nonkdim": 32, "waves_per_eu": 4})
         if config_label(each.config).startswith("64x64x16")
         else each
-        for each in offering.recipes
+        for each in offering.kernels
     ]
     snapshot.write(tmp_path / "later.json", taken)
     _, report = gate(tmp_path / "later.json", "--base", changed, on=[PROBLEM])

@@ -45,7 +45,7 @@ def assembly(lines, *, lds=0, scratch=0, argument_bytes=0, hidden=None, **descri
 
 
 @dataclass
-class Outcome:
+class Registers:
     values: dict  # register -> a value for each thread, or for each wave if it is scalar
     faults: list
 
@@ -55,7 +55,7 @@ class Outcome:
 
 
 def run(code, inputs=None, outputs=(), *, on="gfx942", groups=1, threads=64, data=None, **kernel):
-    """`;` or a new line separates instructions. An input is one value, or a list as in `Outcome`."""
+    """`;` or a new line separates instructions. An input is one value, or a list as in `Registers`."""
     total, inputs = groups * threads, inputs or {}
     rows = [
         _for_each_thread(values, index, total)
@@ -87,7 +87,7 @@ def run(code, inputs=None, outputs=(), *, on="gfx942", groups=1, threads=64, dat
         register: sum(by_word[word] << 32 * index for index, word in enumerate(_words(register))).tolist()
         for register in outputs
     }
-    return Outcome(values, machine.faults)
+    return Registers(values, machine.faults)
 
 
 def _words(register):

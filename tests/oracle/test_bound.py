@@ -7,7 +7,7 @@ import torch
 
 from gemmcheck.core.candidate import Arithmetic, Tile
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case
+from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
 from gemmcheck.problem import Problem
 from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
@@ -44,7 +44,7 @@ def pairwise(a, b):
 
 
 def verdict(problem, trial, multiply, arithmetic=Arithmetic(), finish=lambda value: value):
-    case = Case(Inputs(problem, trial, arithmetic))
+    case = TrialData(Inputs(problem, trial, arithmetic))
     a, b, *bias = (view(case.storages[name], layout).double() for name, layout in problem.operands.items())
     result = nearest(float(torch.tensor(problem.alpha).float()) * multiply(a, b))
     if bias:
@@ -135,7 +135,7 @@ def test_mishandled_special_values_are_rejected(dtype):
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])
 def test_the_overflow_trial_has_results_on_both_sides_of_the_limit(dtype):
-    case = Case(Inputs(Problem("mm", dtype, 17, 15, 31), Trial.OVERFLOW))
+    case = TrialData(Inputs(Problem("mm", dtype, 17, 15, 31), Trial.OVERFLOW))
     a, b = (view(case.storages[name], layout).double() for name, layout in case.problem.operands.items())
     result = (a @ b).to(TORCH_DTYPES[dtype])
     assert result.isposinf().any()
@@ -144,7 +144,7 @@ def test_the_overflow_trial_has_results_on_both_sides_of_the_limit(dtype):
 
 
 def test_a_finding_names_the_worst_element_and_the_rows_of_the_tile():
-    case = Case(Inputs(Problem.parse("bmm-f32-2x40x8x4"), Trial.INTEGERS))
+    case = TrialData(Inputs(Problem.parse("bmm-f32-2x40x8x4"), Trial.INTEGERS))
     output = call(
         case.problem, *(view(case.storages[name], each) for name, each in case.problem.operands.items())
     )
@@ -164,7 +164,7 @@ def test_an_output_that_is_compared_in_blocks_gets_the_same_finding(monkeypatch)
     messages = set()
     for elements in (1 << 25, 24):
         monkeypatch.setattr("gemmcheck.oracle.trial_data._BLOCK_ELEMENTS", elements)
-        case = Case(Inputs(problem, Trial.INTEGERS))
+        case = TrialData(Inputs(problem, Trial.INTEGERS))
         output = call(problem, *(view(case.storages[name], each) for name, each in problem.operands.items()))
         assert case.judge(output) is None
         output[2, 9, 10] += 1

@@ -8,7 +8,7 @@ import torch
 
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case
+from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem.dtypes import STORAGE_FORMATS
 from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
@@ -25,7 +25,7 @@ def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_pat
 
 @pytest.mark.parametrize("problem", golden.stored_problems(), ids=str)
 def test_golden_values_accept_the_float64_result_and_not_its_neighbour(problem):
-    case = Case(Inputs(problem, Trial.GOLDEN))
+    case = TrialData(Inputs(problem, Trial.GOLDEN))
     operands = [view(case.storages[name], layout).double() for name, layout in problem.operands.items()]
     output = call(problem, *operands).to(TORCH_DTYPES[problem.dtype]).flatten()
     assert case.judge(output) is None

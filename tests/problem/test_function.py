@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gemmcheck.cases import functions as cases
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case
+from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function import source, views
@@ -70,7 +70,7 @@ def test_the_generated_cases_use_every_view_operation():
 def test_the_written_function_run_eagerly_gives_what_the_oracle_expects(problem, words):
     function, scope = Function.parse(words), {"torch": torch}
     case, written = (
-        Case(Inputs(problem, Trial.INTEGERS, function=function)),
+        TrialData(Inputs(problem, Trial.INTEGERS, function=function)),
         source.write(problem, function),
     )
     arguments = Arguments(problem, written, "cpu")

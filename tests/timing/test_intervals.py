@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from gemmcheck.timing.intervals import REPLAY, Estimate, paired, referenced, settled
+from gemmcheck.timing.intervals import REPLAY, Estimate, confirmed, paired, referenced
 
 
 def noisy(time, seed, rounds=60, noise=0.002):
@@ -93,5 +93,5 @@ def test_a_reference_cancels_the_clock_and_earns_a_wider_interval():
 )
 def test_slower_stands_only_when_it_is_seen_twice(seen, verdict):
     estimates = (Estimate(1, 1, 1, each, "replay") for each in seen.split())
-    assert settled(next(estimates), estimates.__next__).verdict == verdict
+    assert confirmed(next(estimates), estimates.__next__).verdict == verdict
     assert not list(estimates)

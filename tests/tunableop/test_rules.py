@@ -12,7 +12,7 @@ from gemmcheck.support.files import SUITES
 from gemmcheck.tunableop import recording, rules
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.recording import Recording
-from gemmcheck.tunableop.rows import MARKER, Log, Row
+from gemmcheck.tunableop.rows import MARKER, Log, LogRow
 
 FOLDER = min(path.parent for path in recording.FOLDER.glob("*/recording.json"))
 RECORDED = Recording.load(FOLDER)
@@ -64,7 +64,7 @@ def test_a_recorded_row_read_as_a_workload_gives_a_call_that_logs_the_same_row()
 
 def test_any_single_wrong_or_missing_field_of_blas_params_is_named():
     for line, call in ROWS:
-        for field in re.finditer(r"(\w+): ([\w.-]+)(, )?", Row.parse(line).payload):
+        for field in re.finditer(r"(\w+): ([\w.-]+)(, )?", LogRow.parse(line).payload):
             name, value, _ = field.groups()
             for text, seen in (
                 (f"{name}: {another(value)}{field[3] or ''}", another(value)),
@@ -76,7 +76,7 @@ def test_any_single_wrong_or_missing_field_of_blas_params_is_named():
 
 def test_any_single_wrong_part_of_a_key_is_found():
     for line, call in ROWS:
-        for part in re.finditer(r"[^_,]+", Row.parse(line).key):
+        for part in re.finditer(r"[^_,]+", LogRow.parse(line).key):
             changed = line[: part.start()] + another(part[0]) + line[part.end() :]
             assert "no call has this key" in violations([changed], [call])[-1]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gemmcheck.backends.ck_instances import CkInstances
-from gemmcheck.backends.function import Whole
+from gemmcheck.backends.function import WholeFunction
 from gemmcheck.core.candidate import Offer
 from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
@@ -15,4 +15,4 @@ class Ck(CkInstances):
     """Where Inductor copies or replaces an operand first, only the whole function can run an instance."""
 
     def _behind_other_kernels(self, problem: Problem, target: Target) -> Offer:
-        return Whole(self, Function(views="passed")).offer(problem, target)
+        return WholeFunction(self, Function(views="passed")).offer(problem, target)

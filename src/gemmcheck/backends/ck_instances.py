@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from gemmcheck.ck import build, instances, known_issue_facts, package
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer
@@ -66,7 +66,11 @@ class CkInstances(Backend):
             listed = package.pool(ck.package, "mm" if problem.batch is None else "bmm")
             if listed and not any(map(self._wants, listed)):
                 raise BadInput(f"instance {self.instance!r} matches no name; one is {listed[0].name}")
-        if not choices and instances.are_due(problem) and (self.instance, self.split_k) == ("*", None):
+        if (
+            not choices
+            and instances.expects_instances(problem)
+            and (self.instance, self.split_k) == ("*", None)
+        ):
             return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
         if any(name not in problem.operands for choice in choices for name in choice.operands):
             return self._behind_other_kernels(problem, target)
@@ -106,14 +110,14 @@ def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
         facts={
             "padding": instance.padding,
             "pipeline": instance.pipeline,
-            **known_issue_facts.facts(problem, splits, choice.recipe.toolchain),
+            **known_issue_facts.facts(problem, splits, choice.spec.toolchain),
         },
-        toolchain=str(choice.recipe.toolchain),
+        toolchain=str(choice.spec.toolchain),
         tile=instance.tile,
         arithmetic=Arithmetic(splits=splits),
         time_limit=3 * build.time_limit(),  # the host-only build, the wait for a slot, and the build
         instance=instance,
-        recipe=choice.recipe,
+        spec=choice.spec,
         operands=choice.operands,
         sizes=choice.sizes,
     )
@@ -122,7 +126,7 @@ def candidate_of(problem: Problem, choice: Any) -> CkCandidate:
 @dataclass(frozen=True, kw_only=True)
 class CkCandidate(Candidate):
     instance: Instance
-    recipe: Recipe
+    spec: BuildSpec
     operands: tuple[str, ...]
     sizes: tuple[int, ...]
 
@@ -130,9 +134,9 @@ class CkCandidate(Candidate):
         from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
 
         # The host code alone can refuse, at a fraction of the cost; but a real runtime cannot load it.
-        if self._may_refuse and target.emulated and not build.is_built(self.recipe):
-            workspace_or_reject(self.recipe.host_only(), self.operands, self.sizes)
-        return CkKernel(self.recipe, self.operands, self.sizes)
+        if self._may_refuse and target.emulated and not build.is_built(self.spec):
+            workspace_or_reject(self.spec.host_only(), self.operands, self.sizes)
+        return CkKernel(self.spec, self.operands, self.sizes)
 
     @property
     def _may_refuse(self) -> bool:

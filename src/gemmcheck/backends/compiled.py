@@ -13,7 +13,7 @@ _UNFORCED = Function(mode="unforced")
 
 
 @dataclass(frozen=True)
-class Compiled(Backend):
+class MaxAutotune(Backend):
     function: Function = _UNFORCED
 
     @property

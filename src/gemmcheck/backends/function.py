@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.ck_instances import CkInstances, candidate_of
-from gemmcheck.backends.templates import Templates, templates_are_due
+from gemmcheck.backends.templates import Templates, expects_templates
 from gemmcheck.ck import instances
 from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected, Tile
 from gemmcheck.core.results import Finding
@@ -21,7 +21,7 @@ from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
-    from gemmcheck.inductor.function.compilation import Program
+    from gemmcheck.inductor.function.compilation import CompiledFunction
 
 _ON_THE_CPU = (
     "ATen's product inside a subgraph choice runs on the CPU; only the generated kernels are emulated"
@@ -29,7 +29,7 @@ _ON_THE_CPU = (
 
 
 @dataclass(frozen=True)
-class Whole(Backend):
+class WholeFunction(Backend):
     """One candidate for each of the inner backend's choices, which is forced in it."""
 
     inner: Templates | CkInstances
@@ -69,11 +69,11 @@ class Whole(Backend):
 
     def compiled(
         self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
-    ) -> Program:
-        from gemmcheck.inductor.function.compilation import Program
+    ) -> CompiledFunction:
+        from gemmcheck.inductor.function.compilation import CompiledFunction
         from gemmcheck.inductor.lowering import BACKENDS
 
-        inner, program = self.inner, Program(problem, self.function, target)
+        inner, program = self.inner, CompiledFunction(problem, self.function, target)
         if isinstance(inner, Templates) and choice and choice.config:
             inner = dataclasses.replace(inner, configs=(TritonConfig(**choice.config),), sample=None)
             if inner.forward_options:
@@ -92,17 +92,21 @@ class Whole(Backend):
 
     def _choices_are_due(self, problem: Problem) -> bool:
         if isinstance(self.inner, CkInstances):
-            return (self.inner.instance, self.inner.split_k) == ("*", None) and instances.are_due(problem)
-        return templates_are_due(problem)
+            return (self.inner.instance, self.inner.split_k) == ("*", None) and instances.expects_instances(
+                problem
+            )
+        return expects_templates(problem)
 
-    def _candidate(self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool) -> Forced:
+    def _candidate(
+        self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool
+    ) -> ForcedCandidate:
         alone = candidate_of(problem, choice.ck) if choice and choice.ck else None
         if alone:
             fields = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
         else:
             fields = self._triton_fields(problem, target, choice)
         fields["function"] = self.function
-        candidate = Forced(
+        candidate = ForcedCandidate(
             **fields,
             whole=self,
             choice=choice,
@@ -139,8 +143,8 @@ class Whole(Backend):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forced(Candidate):
-    whole: Whole
+class ForcedCandidate(Candidate):
+    whole: WholeFunction
     choice: Choice | None  # None where Inductor does not autotune the function
     alone: Candidate | None  # a CK instance by itself, which autotuning would ask about the sizes
     with_aten: bool

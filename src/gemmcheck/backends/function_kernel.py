@@ -9,9 +9,9 @@ from gemmcheck.core.candidate import Kernel
 from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
-from gemmcheck.inductor.function.buffers import InEmulator, OnGpu
-from gemmcheck.inductor.function.compilation import Program, define
-from gemmcheck.inductor.function.kernels import Generated, GeneratedTriton
+from gemmcheck.inductor.function.buffers import EmulatedBuffers, GuardedBuffers
+from gemmcheck.inductor.function.compilation import CompiledFunction, define
+from gemmcheck.inductor.function.kernels import WrapperKernel, WrapperTritonKernel
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
@@ -61,17 +61,17 @@ class _FunctionKernel(Kernel):
 class ForcedKernel(_FunctionKernel):
     """Describes itself by the forced choice's kernel or, where there is none, by the last one generated."""
 
-    def __init__(self, program: Program, ck: Kernel | None) -> None:
+    def __init__(self, program: CompiledFunction, ck: Kernel | None) -> None:
         super().__init__(program.problem, program.function)
         self._program = program
         for kernel in program.kernels:
             kernel.build()
         marks = program.forced.marks if program.forced else ()
         matching = [each for each in program.kernels if all(mark in each.source for mark in marks)]
-        self._chosen: Generated | None = matching[-1] if matching else None
+        self._chosen: WrapperKernel | None = matching[-1] if matching else None
         if marks and not matching and not (ck and program.function.mode == "aot"):
             raise CannotCheck("the generated wrapper does not hold the forced choice's kernel")
-        if described := ck or (isinstance(self._chosen, GeneratedTriton) and self._chosen.described()):
+        if described := ck or (isinstance(self._chosen, WrapperTritonKernel) and self._chosen.described()):
             for name in ("assembly", "code", "lds_bytes", "tf32", "options", "facts", "build_seconds"):
                 setattr(self, name, getattr(described, name))
 
@@ -79,7 +79,7 @@ class ForcedKernel(_FunctionKernel):
         if torch.cuda.is_current_stream_capturing():
             self._launch_for_timing(tensors)
             return
-        self._program.around_wrapper = buffers = OnGpu(self._program.wrapper)
+        self._program.around_wrapper = buffers = GuardedBuffers(self._program.wrapper)
         self._run_on_gpu(self._call, tensors)
         if buffers.wrote_outside():
             raise RuntimeError("a kernel wrote outside one of the wrapper's buffers")
@@ -88,7 +88,7 @@ class ForcedKernel(_FunctionKernel):
         flat = {name: self._stored(machine, address) for name, address in addresses.items()}
         out = flat.pop("out")
         arguments = self._arguments(flat)
-        self._program.around_wrapper = InEmulator(self._program.wrapper, machine, arguments)
+        self._program.around_wrapper = EmulatedBuffers(self._program.wrapper, machine, arguments)
         for kernel in self._program.kernels:
             kernel.machine = machine
         try:

@@ -60,9 +60,9 @@ class Templates(Backend):
         candidates: list[Candidate] = [
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
-        if (choices and choices.composite) or not (candidates or templates_are_due(problem)):
+        if (choices and choices.composite) or not (candidates or expects_templates(problem)):
             candidates += self._beyond_templates(problem, target)
-        if not candidates and templates_are_due(problem):
+        if not candidates and expects_templates(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
 
@@ -87,7 +87,7 @@ class Templates(Backend):
         )
 
 
-def templates_are_due(problem: Problem) -> bool:
+def expects_templates(problem: Problem) -> bool:
     """Inductor may turn empty, outer and dot products into something other than a template."""
     return problem.flops > 0 and problem.k > 1 and problem.m * problem.n > 1
 

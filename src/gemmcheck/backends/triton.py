@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gemmcheck.backends.function import Forced, Whole
+from gemmcheck.backends.function import ForcedCandidate, WholeFunction
 from gemmcheck.backends.templates import Templates
 from gemmcheck.core.candidate import Candidate
 from gemmcheck.core.target import Target
@@ -17,6 +17,6 @@ class Triton(Templates):
     def _beyond_templates(self, problem: Problem, target: Target) -> list[Candidate]:
         return [
             each
-            for each in Whole(self, Function(views="passed")).offer(problem, target).candidates
-            if not (isinstance(each, Forced) and each.choice and each.choice.stands_alone)
+            for each in WholeFunction(self, Function(views="passed")).offer(problem, target).candidates
+            if not (isinstance(each, ForcedCandidate) and each.choice and each.choice.stands_alone)
         ]

@@ -35,7 +35,7 @@ def request(problem: Problem, backend: Backend = Triton(), trials: tuple[Trial, 
     return Request(problem, backend, trials, requires_tf32=problem.dtype == "tf32")
 
 
-class Design:
+class DesignedCases:
     """Each method gives pytest parameters whose value is a `Request`."""
 
     def __init__(self, plain: str, biased: str) -> None:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Collection, Iterator
 import pytest
 
 from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.function import Whole
+from gemmcheck.backends.function import WholeFunction
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.layouts import arranged
 
-Case = tuple[Problem, str]  # with the words of `--function`
+FunctionCase = tuple[Problem, str]  # with the words of `--function`
 
 # The layouts for which each way of making a view writes something other than slices.
 _WAYS = {
@@ -30,21 +30,21 @@ _EPILOGUES = ("relu", "clamp", "widen", "transpose", "negate", "negate+relu+wide
 def through_triton(problem: Problem, words: str = "") -> Request:
     """With one of Inductor's configs, which differs from case to case."""
     inner = Triton(sample=(4, zlib.crc32(f"{problem} {words}".encode())))
-    return Request(problem, Whole(inner, Function.parse(words)), max_candidates=1)
+    return Request(problem, WholeFunction(inner, Function.parse(words)), max_candidates=1)
 
 
 def through_ck(problem: Problem, words: str = "") -> Request:
     """With the instance that serves the most shapes."""
-    return Request(problem, Whole(Ck(first=1), Function.parse(words)))
+    return Request(problem, WholeFunction(Ck(first=1), Function.parse(words)))
 
 
-def each(through: Callable[[Problem, str], Request], *cases: Case) -> pytest.MarkDecorator:
+def each(through: Callable[[Problem, str], Request], *cases: FunctionCase) -> pytest.MarkDecorator:
     """Parametrizes a test's `case`."""
     names = [f"{problem}-{words}".removesuffix("-") for problem, words in cases]
     return pytest.mark.parametrize("case", [through(*case) for case in cases], ids=names)
 
 
-def views(problem: Problem, operands: str, layouts: Collection[str]) -> Iterator[Case]:
+def views(problem: Problem, operands: str, layouts: Collection[str]) -> Iterator[FunctionCase]:
     """Each layout of the named operands, passed in and made inside in every way that suits it."""
     for layout in layouts:
         placed = arranged(problem, layout, layout)
@@ -54,7 +54,7 @@ def views(problem: Problem, operands: str, layouts: Collection[str]) -> Iterator
             yield varied, words
 
 
-def diagonal(problem: Problem) -> Case:
+def diagonal(problem: Problem) -> FunctionCase:
     first, *rest = problem.operands["a"].strides
     strides = (first * (problem.operands["a"].shape[0] + 1), *rest)
     return dataclasses.replace(problem, a_strides=strides), "views=diagonal"
@@ -69,11 +69,11 @@ def shared_storage(problem: Problem) -> Iterator[Problem]:
     yield dataclasses.replace(problem, a_strides=a_strides, b_strides=b_strides, b_offset=problem.k)
 
 
-def fused(problem: Problem) -> Iterator[Case]:
+def fused(problem: Problem) -> Iterator[FunctionCase]:
     return ((problem, f"fused={steps}") for steps in _EPILOGUES)
 
 
-def dynamic(make: Callable[[int, int, int], Problem], step: int) -> Iterator[Case]:
+def dynamic(make: Callable[[int, int, int], Problem], step: int) -> Iterator[FunctionCase]:
     """Compiled for 48x32x64 and called with less, as much and more. N and K stay multiples of `step`."""
     for m in (2, 48, 131):
         yield make(m, 32, 64), "dynamic=m48"

@@ -12,14 +12,14 @@ from gemmcheck.oracle.trials import Trial
 from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
-    from gemmcheck.devices.device import Outcome
+    from gemmcheck.devices.device import TrialResult
 
 # Sums of reals depend on their order, which the emulator does not share with the hardware.
 _EXACT_TRIALS = (Trial.INTEGERS, Trial.NON_FINITE, Trial.OVERFLOW, Trial.SUBNORMAL)
 
 
 @dataclass
-class Comparison:
+class CrosscheckResult:
     problem: str
     name: str
     status: str = "agreed"  # or "disagreed", "rejected" or "unchecked"
@@ -27,10 +27,10 @@ class Comparison:
     findings: list[Finding] = field(default_factory=list)
 
 
-def compare(candidate: Candidate) -> Comparison:
+def compare(candidate: Candidate) -> CrosscheckResult:
     from gemmcheck.devices.emulated import Emulated
 
-    device, comparison = current.device(), Comparison(str(candidate.problem), candidate.name)
+    device, comparison = current.device(), CrosscheckResult(str(candidate.problem), candidate.name)
     try:
         kernel = candidate.build(device.target)
         for trial in (*_EXACT_TRIALS, Trial.REALS):
@@ -46,7 +46,7 @@ def compare(candidate: Candidate) -> Comparison:
     return comparison
 
 
-def disagreement(real: Outcome, emulated: Outcome, *, exact: bool) -> str | None:
+def disagreement(real: TrialResult, emulated: TrialResult, *, exact: bool) -> str | None:
     """A GPU cannot see races or stray reads, so only results and crashes are compared."""
     first, second = (
         [finding for finding in each.findings if finding.kind in ("wrong-result", "crash")]

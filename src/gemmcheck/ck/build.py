@@ -37,7 +37,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildSpec:
     """All that goes into a build."""
 
     source: str
@@ -46,7 +46,7 @@ class Recipe:
     toolchain: Toolchain
 
     @classmethod
-    def of(cls, source: str, command: str, architecture: str, toolchain: Toolchain) -> "Recipe":
+    def of(cls, source: str, command: str, architecture: str, toolchain: Toolchain) -> "BuildSpec":
         """Drop what differs between uses of one instance and cannot reach the code.
 
         That is the heading comment with torch's commit, the exported function's name, and where the
@@ -62,41 +62,41 @@ class Recipe:
     def key(self) -> str:
         return cache.digest("ck", _FORMAT, self.source, self.command, self.toolchain.fingerprint)
 
-    def host_only(self) -> "Recipe":
+    def host_only(self) -> "BuildSpec":
         """Several times faster to build. It can say whether it supports a problem, but has no kernels."""
-        return Recipe(self.source, (*self.command, *_HOST_ONLY), self.architecture, self.toolchain)
+        return BuildSpec(self.source, (*self.command, *_HOST_ONLY), self.architecture, self.toolchain)
 
 
-def is_built(recipe: Recipe) -> bool:
-    return (cache.folder() / "builds" / recipe.key).exists()
+def is_built(spec: BuildSpec) -> bool:
+    return (cache.folder() / "builds" / spec.key).exists()
 
 
-def built(recipe: Recipe) -> Built:
+def built(spec: BuildSpec) -> Built:
     """Raises `CompileError`, or `CannotCheck` if time or memory ran out."""
-    return cache.cached(recipe.key, lambda: _compile(recipe))
+    return cache.cached(spec.key, lambda: _compile(spec))
 
 
-def device_kernels(recipe: Recipe) -> dict[str, DeviceKernel]:
+def device_kernels(spec: BuildSpec) -> dict[str, DeviceKernel]:
     def read() -> dict[str, DeviceKernel]:
-        tools = recipe.toolchain.rocm.clang.parent
+        tools = spec.toolchain.rocm.clang.parent
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, LIBRARY_FILE)
-            path.write_bytes(built(recipe).library)
-            return disassemble(code_object(path, recipe.architecture, tools), recipe.architecture, tools)
+            path.write_bytes(built(spec).library)
+            return disassemble(code_object(path, spec.architecture, tools), spec.architecture, tools)
 
-    return cache.cached(cache.digest("ck assembly", recipe.key), read)
+    return cache.cached(cache.digest("ck assembly", spec.key), read)
 
 
 def _folders(toolchain: Toolchain) -> dict[str, Path]:
     return {"{ck}": toolchain.package.resolve(), "{rocm}": toolchain.rocm.home}
 
 
-def _compile(recipe: Recipe) -> Built:
-    command, seconds = list(recipe.command), time_limit()
-    for name, folder in _folders(recipe.toolchain).items():
+def _compile(spec: BuildSpec) -> Built:
+    command, seconds = list(spec.command), time_limit()
+    for name, folder in _folders(spec.toolchain).items():
         command = [word.replace(name, str(folder)) for word in command]
     with _build_slot(), tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, SOURCE_FILE).write_text(recipe.source)
+        Path(scratch, SOURCE_FILE).write_text(spec.source)
         start = time.monotonic()
         with psutil.Popen(
             command,

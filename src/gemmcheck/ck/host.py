@@ -13,7 +13,7 @@ from typing import Any
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.ck import build
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.disassembly import DeviceKernel
 from gemmcheck.ck.folders import root
 from gemmcheck.ck.rocm import RUNTIME
@@ -37,21 +37,19 @@ class Memset:
 class Library:
     """A built instance, loaded into this process."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, spec: BuildSpec) -> None:
+        self.spec = spec
         # Inductor's command records no search path: it counts on torch having loaded the runtime.
-        self._runtime = (
-            _stand_in_runtime(recipe.toolchain.rocm.home) if recipe.toolchain.rocm.stand_in else None
-        )
-        self.built = build.built(recipe)
+        self._runtime = _stand_in_runtime(spec.toolchain.rocm.home) if spec.toolchain.rocm.stand_in else None
+        self.built = build.built(spec)
         with tempfile.TemporaryDirectory(dir=root()) as scratch:  # /tmp may forbid executing
-            path = Path(scratch, f"{recipe.key}.so")
+            path = Path(scratch, f"{spec.key}.so")
             path.write_bytes(self.built.library)
             self._entry = ctypes.CDLL(str(path))[build.ENTRY]
 
     @functools.cached_property
     def kernels(self) -> dict[str, DeviceKernel]:
-        return build.device_kernels(self.recipe)
+        return build.device_kernels(self.spec)
 
     def workspace_bytes(self, pointers: int, sizes: Sequence[int]) -> int | None:
         """None if the instance refuses these sizes. Launches nothing."""
@@ -98,7 +96,7 @@ class Library:
         self, pointers: Sequence[int], sizes: Sequence[int], size_out: Any, workspace: int, stream: int
     ) -> int:
         if self._runtime is not None:
-            device = ARCHITECTURES[self.recipe.architecture]
+            device = ARCHITECTURES[self.spec.architecture]
             (ctypes.c_char * 32).in_dll(self._runtime, "gemmcheck_architecture").value = device.name.encode()
             ctypes.c_int.in_dll(self._runtime, "gemmcheck_compute_units").value = device.compute_units
         # Like Inductor, this cuts each size to 32 bits.
@@ -107,9 +105,9 @@ class Library:
 
 
 @functools.cache
-def load(recipe: Recipe) -> Library:
+def load(spec: BuildSpec) -> Library:
     """Builds it if need be."""
-    return Library(recipe)
+    return Library(spec)
 
 
 @functools.cache

@@ -78,7 +78,7 @@ def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, in
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def are_due(problem: Problem) -> bool:
+def expects_instances(problem: Problem) -> bool:
     """Whether a sound CK package must offer instances for the problem."""
     orders = (problem.operands[name].strides[-2:] for name in "ab")
     form = (

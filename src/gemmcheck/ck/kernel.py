@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from gemmcheck.ck import host
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.core.candidate import Kernel, Rejected
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.support.errors import CannotCheck
 
 
-def workspace_or_reject(recipe: Recipe, operands: Sequence[str], sizes: Sequence[int]) -> int:
-    size = host.load(recipe).workspace_bytes(len(operands) + 1, sizes)
+def workspace_or_reject(spec: BuildSpec, operands: Sequence[str], sizes: Sequence[int]) -> int:
+    size = host.load(spec).workspace_bytes(len(operands) + 1, sizes)
     if size is None:
         raise Rejected("CK's IsSupportedArgument refuses the problem")
     return size
 
 
-def emulate(machine: Machine, recipe: Recipe, pointers: Sequence[int], sizes: Sequence[int]) -> None:
+def emulate(machine: Machine, spec: BuildSpec, pointers: Sequence[int], sizes: Sequence[int]) -> None:
     """Run the instance's host code, and carry out on `machine` what it asks of the device."""
-    for step in host.load(recipe).record(pointers, sizes):
+    for step in host.load(spec).record(pointers, sizes):
         if isinstance(step, host.Memset):
             machine.fill(step.address, step.value, step.size)
         else:
@@ -30,12 +30,12 @@ def emulate(machine: Machine, recipe: Recipe, pointers: Sequence[int], sizes: Se
 
 
 class CkKernel(Kernel):
-    def __init__(self, recipe: Recipe, operands: Sequence[str], sizes: Sequence[int]) -> None:
-        self._recipe, self._operands, self._sizes = recipe, (*operands, "out"), sizes
-        self._workspace_bytes = workspace_or_reject(recipe, operands, sizes)
-        library = host.load(recipe)
+    def __init__(self, spec: BuildSpec, operands: Sequence[str], sizes: Sequence[int]) -> None:
+        self._spec, self._operands, self._sizes = spec, (*operands, "out"), sizes
+        self._workspace_bytes = workspace_or_reject(spec, operands, sizes)
+        library = host.load(spec)
         self.build_seconds = library.built.seconds
-        if recipe.toolchain.rocm.stand_in:
+        if spec.toolchain.rocm.stand_in:
             # A library holds several kernels, and the sizes decide which one runs.
             steps = library.record([0] * len(self._operands), sizes)
             self.assembly = next((step.assembly for step in steps if isinstance(step, Launch)), None)
@@ -46,9 +46,9 @@ class CkKernel(Kernel):
         workspace = torch.zeros(self._workspace_bytes, dtype=torch.uint8, device=tensors["out"].device)
         pointers = [tensors[name].data_ptr() for name in self._operands]
         stream = torch.cuda.current_stream().cuda_stream
-        host.load(self._recipe).run(pointers, self._sizes, workspace.data_ptr(), stream)
+        host.load(self._spec).run(pointers, self._sizes, workspace.data_ptr(), stream)
 
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
         if self._workspace_bytes:
             raise CannotCheck("the instance asks for a workspace, which emulation does not provide")
-        emulate(machine, self._recipe, [addresses[name] for name in self._operands], self._sizes)
+        emulate(machine, self._spec, [addresses[name] for name in self._operands], self._sizes)

@@ -32,7 +32,7 @@ _INSTANCE_LISTS = "library/src/tensor_operation_instance/gpu/gemm_universal"  # 
 
 
 @dataclass(frozen=True)
-class Source:
+class CkSource:
     """A CK source tree or a `ck4inductor` package, and how to name it in a result."""
 
     folder: Path
@@ -40,7 +40,7 @@ class Source:
     commit: str | None = None
 
 
-def installed() -> Source | None:
+def installed() -> CkSource | None:
     """The `ck4inductor` that this Python imports, unless it is one that gemmcheck assembled."""
     spec = importlib.util.find_spec("ck4inductor")
     if spec is None or not spec.submodule_search_locations:
@@ -53,11 +53,11 @@ def installed() -> Source | None:
         # CK writes zeros into its version when it is built outside a git checkout.
         in_version = re.search(r"\+g(?!0+\b)([0-9a-f]{6,40})", found.version)
         commit = from_git.get("commit_id") or (in_version[1] if in_version else None)
-        return Source(folder, f"the installed ck4inductor {found.version}", commit)
-    return Source(folder, f"the ck4inductor at {folder}")
+        return CkSource(folder, f"the installed ck4inductor {found.version}", commit)
+    return CkSource(folder, f"the ck4inductor at {folder}")
 
 
-def in_folder(folder: Path) -> Source:
+def in_folder(folder: Path) -> CkSource:
     folder = folder.expanduser().resolve()
     if not folder.is_dir():
         raise BadInput(f"{folder}: no such folder")
@@ -70,10 +70,10 @@ def in_folder(folder: Path) -> Source:
             head = ("git", "-C", folder, "rev-parse", "--show-toplevel", "HEAD")
             top, found = run_tool(*head, purpose="git").splitlines()
             commit = found if Path(top) == folder else None
-    return Source(folder, f"the folder {folder}", commit)
+    return CkSource(folder, f"the folder {folder}", commit)
 
 
-def at_commit(commit: str, repository: str | None) -> Source:
+def at_commit(commit: str, repository: str | None) -> CkSource:
     """Without a repository, only a commit that was fetched before."""
     commit = commit.strip().lower()
     if not re.fullmatch(r"[0-9a-f]{40}", commit):
@@ -94,15 +94,15 @@ def at_commit(commit: str, repository: str | None) -> Source:
         if not _is_package(folder / "python/ck4inductor"):
             raise BadInput(f"commit {commit} of {repository} has no python/ck4inductor")
 
-    return Source(made_once(f"commit-{commit}", fetch), "git", commit)
+    return CkSource(made_once(f"commit-{commit}", fetch), "git", commit)
 
 
 def has_pinned() -> bool:
     return (root() / _PINNED_FOLDER).is_dir()
 
 
-def pinned() -> Source:
-    return Source(made_once(_PINNED_FOLDER, _unpack_pinned), PINNED_ORIGIN)
+def pinned() -> CkSource:
+    return CkSource(made_once(_PINNED_FOLDER, _unpack_pinned), PINNED_ORIGIN)
 
 
 def _unpack_pinned(folder: Path) -> None:
@@ -120,7 +120,7 @@ def _unpack_pinned(folder: Path) -> None:
             entry.rename(folder / entry.name)
 
 
-def package_of(source: Source) -> Path:
+def package_of(source: CkSource) -> Path:
     """A `ck4inductor` package, laid out as CK's wheel is.
 
     A package is taken as it is, faults included. A source tree is linked, not copied, so that edits

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gemmcheck.ck import rocm, sources
 from gemmcheck.ck.folders import content_digest, root
-from gemmcheck.ck.sources import Source
+from gemmcheck.ck.sources import CkSource
 from gemmcheck.core.target import Target
 from gemmcheck.support import cache
 from gemmcheck.support.errors import BadInput, CannotCheck
@@ -18,7 +18,7 @@ _KIND = "gemmcheck CK choice"
 
 @dataclass(frozen=True)
 class Toolchain:
-    source: Source
+    source: CkSource
     package: Path  # ck4inductor
     headers: str  # a hash of the package's headers
     rocm: rocm.Rocm
@@ -45,7 +45,7 @@ def find(*, emulated: bool) -> Toolchain:
     return assemble(source or sources.pinned(), rocm.for_emulation() if emulated else rocm.for_gpu())
 
 
-def assemble(source: Source, compiler: rocm.Rocm) -> Toolchain:
+def assemble(source: CkSource, compiler: rocm.Rocm) -> Toolchain:
     package = sources.package_of(source)
     return Toolchain(
         source, package, content_digest(package / "include", package / "library/include"), compiler
@@ -69,7 +69,7 @@ def set_up(*, folder: Path | None, commit: str | None, repository: str) -> Toolc
     return toolchain
 
 
-def _named() -> Source | None:
+def _named() -> CkSource | None:
     if not _choice_file().exists():
         return None
     try:

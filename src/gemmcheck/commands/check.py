@@ -10,8 +10,8 @@ from dataclasses import asdict
 
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.compiled import Compiled
-from gemmcheck.backends.function import Whole
+from gemmcheck.backends.compiled import MaxAutotune
+from gemmcheck.backends.function import WholeFunction
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Checker, Request, Stopped
 from gemmcheck.checker.text import describe_counts, describe_target, describe_trouble
@@ -125,10 +125,10 @@ def _around(inner: Backend, words: str) -> Backend:
     if function.mode == "unforced":
         if inner != Triton():
             raise BadInput("function mode=unforced leaves the choice to autotuning, so nothing can narrow it")
-        return Compiled(function)
+        return MaxAutotune(function)
     if not isinstance(inner, Triton | Ck):
         raise BadInput(f"--whole and --function are for triton and ck, not {inner.name}")
-    return Whole(inner, function)
+    return WholeFunction(inner, function)
 
 
 def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:

@@ -9,7 +9,7 @@ from gemmcheck.checker import Checker, find_gpus
 from gemmcheck.support.errors import BadInput
 from gemmcheck.timing import baseline, costs, verdicts
 from gemmcheck.timing.baseline import Baseline
-from gemmcheck.timing.comparison import Comparison, Judgement, vanished
+from gemmcheck.timing.comparison import BaselineComparison, CaseResult, vanished
 from gemmcheck.timing.stopwatch import Stopwatch
 
 
@@ -28,25 +28,25 @@ def run(arguments: argparse.Namespace) -> int:
     old, new = baseline.read(arguments.old), baseline.read(arguments.new)
     if refusal := baseline.refusal(str(arguments.old), old.target, str(arguments.new), new.target):
         raise BadInput(refusal)
-    judgements = _costs(old, new) if new.target.emulated else _timings(old, new, not arguments.no_replay)
+    case_results = _costs(old, new) if new.target.emulated else _timings(old, new, not arguments.no_replay)
     kept = new.cases
-    judgements += [vanished(case) for key, case in old.cases.items() if key not in kept]
-    comparison = Comparison(old, new, judgements)
+    case_results += [vanished(case) for key, case in old.cases.items() if key not in kept]
+    comparison = BaselineComparison(old, new, case_results)
     if arguments.json:
         print(json.dumps(comparison.to_json()))
     else:
         print(*comparison.lines(), sep="\n")
-        if comparison.shortfall:
-            print(f"could not check: {comparison.shortfall}")
+        if comparison.why_incomplete:
+            print(f"could not check: {comparison.why_incomplete}")
     return comparison.exit_status
 
 
-def _costs(old: Baseline, new: Baseline) -> list[Judgement]:
+def _costs(old: Baseline, new: Baseline) -> list[CaseResult]:
     before = {case.key: case for case in old.costs}
     return [costs.judge(before.get(case.key), case) for case in new.costs]
 
 
-def _timings(old: Baseline, new: Baseline, replay: bool) -> list[Judgement]:
+def _timings(old: Baseline, new: Baseline, replay: bool) -> list[CaseResult]:
     before = {case.key: case for case in old.timings}
     with ExitStack() as stack:
         stopwatch = None

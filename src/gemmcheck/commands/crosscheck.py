@@ -9,7 +9,7 @@ from dataclasses import asdict
 from tqdm import tqdm
 
 from gemmcheck.checker import Checker, Request
-from gemmcheck.checker.crosscheck import Comparison, compare
+from gemmcheck.checker.crosscheck import CrosscheckResult, compare
 from gemmcheck.checker.text import describe_finding, describe_target
 from gemmcheck.core.candidate import Candidate, CompileError
 from gemmcheck.core.results import Finding
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     return Exit.CANNOT_CHECK if counts["unchecked"] or not counts["agreed"] else Exit.OK
 
 
-def compare_all(checker: Checker, problems: list[Problem]) -> list[Comparison]:
+def compare_all(checker: Checker, problems: list[Problem]) -> list[CrosscheckResult]:
     jobs = [
         (candidate, checker.pool.submit(compare, candidate))
         for problem in problems
@@ -74,11 +74,11 @@ def compare_all(checker: Checker, problems: list[Problem]) -> list[Comparison]:
     return [_result(*job) for job in tqdm(jobs, unit=" kernels", leave=False, disable=None)]
 
 
-def _result(candidate: Candidate, job: Future[Comparison]) -> Comparison:
+def _result(candidate: Candidate, job: Future[CrosscheckResult]) -> CrosscheckResult:
     problem = str(candidate.problem)
     try:
         return job.result()
     except CompileError as error:
-        return Comparison(problem, candidate.name, "unchecked", str(error))
+        return CrosscheckResult(problem, candidate.name, "unchecked", str(error))
     except WorkerLost as loss:  # as a GPU memory fault does
-        return Comparison(problem, candidate.name, "disagreed", findings=[Finding("crash", str(loss))])
+        return CrosscheckResult(problem, candidate.name, "disagreed", findings=[Finding("crash", str(loss))])

@@ -11,10 +11,10 @@ from gemmcheck.gate import config_list, render, sides
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
 from gemmcheck.gate.probes import read_workload
-from gemmcheck.gate.runner import Bench
+from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.sides import Side
 from gemmcheck.gate.snapshot import Snapshot
-from gemmcheck.gate.verdict import Judgement, judge
+from gemmcheck.gate.verdict import GateResult, judge
 from gemmcheck.support.errors import BadInput
 from gemmcheck.support.files import prepare_outputs, write_atomically
 
@@ -36,17 +36,17 @@ def run(arguments: argparse.Namespace) -> int:
     new, base = sides.read(arguments.new), sides.read(arguments.base)
     calls, notes = read_workload(arguments.shapes)
     with _checker(arguments.target, new, base) as checker, showing_progress(checker):
-        bench = Bench(checker)
+        runner = KernelRunner(checker)
         new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
-        judgement = judge(bench, new_side, base_side, calls, timed=not arguments.safety_only)
-    judgement.notes += notes
+        result = judge(runner, new_side, base_side, calls, timed=not arguments.safety_only)
+    result.notes += notes
     if arguments.smallest_list:
-        _write_smallest_list(judgement, arguments.smallest_list, arguments.shapes)
-    document = to_json(judgement)
+        _write_smallest_list(result, arguments.smallest_list, arguments.shapes)
+    document = to_json(result)
     if arguments.markdown:
         write_atomically(arguments.markdown, render.as_markdown(document).encode())
     print(json.dumps(document) if arguments.json else render.as_text(document))
-    return judgement.exit_status(safety_only=arguments.safety_only)
+    return result.exit_status(safety_only=arguments.safety_only)
 
 
 def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
@@ -66,10 +66,10 @@ def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:
     return checker
 
 
-def _write_smallest_list(judgement: Judgement, path: Path, workload: Path) -> None:
-    if judgement.shortlist is None:
-        judgement.notes.append(f"Nothing was timed, so {path} was not written.")
+def _write_smallest_list(result: GateResult, path: Path, workload: Path) -> None:
+    if result.smallest is None:
+        result.notes.append(f"Nothing was timed, so {path} was not written.")
         return
-    comment = f"The fewest configs within 1% of the best on {workload.name}, timed on {judgement.target}."
-    config_list.write(path, judgement.shortlist.configs, amd=judgement.target.is_amd, comment=comment)
-    judgement.notes.append(f"The smallest list is in {path}.")
+    comment = f"The fewest configs within 1% of the best on {workload.name}, timed on {result.target}."
+    config_list.write(path, result.smallest.configs, amd=result.target.is_amd, comment=comment)
+    result.notes.append(f"The smallest list is in {path}.")

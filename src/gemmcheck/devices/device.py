@@ -12,7 +12,7 @@ from gemmcheck.oracle.trials import Trial
 
 
 @dataclass
-class Outcome:
+class TrialResult:
     findings: list[Finding]
     share: float = 1.0
     instructions: dict[str, int] = field(default_factory=dict)
@@ -25,5 +25,5 @@ class Device(ABC):
         self.flushes_subnormals = bool(target.architecture and target.architecture.flushes_16_bit_subnormals)
 
     @abstractmethod
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
         """Run one trial and judge it. Checks that no input can affect are made in the `first` only."""

@@ -8,12 +8,12 @@ from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.devices import sampling
-from gemmcheck.devices.device import Device, Outcome
+from gemmcheck.devices.device import Device, TrialResult
 from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Region, Stored
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case, shared_case
+from gemmcheck.oracle.trial_data import TrialData, shared_trial_data
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import ITEM_SIZES
 
@@ -21,20 +21,20 @@ _ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
 
 
 class Emulated(Device):
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
-        run = self._run_sample if sampling.is_due(candidate) else self._run_in_full
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
+        run = self._run_sample if sampling.needs_sampling(candidate) else self._run_in_full
         try:
             return run(candidate, kernel, Inputs.of(candidate, trial), first)
         except Aborted as error:
-            return Outcome([Finding("crash", str(error), facts={"symptom": error.symptom})])
+            return TrialResult([Finding("crash", str(error), facts={"symptom": error.symptom})])
 
-    def _run_in_full(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
-        case = shared_case(inputs, "cpu", flushes_subnormals=self.flushes_subnormals)
-        output = case.poisoned_output()
-        machine = self.execute(candidate, kernel, stored_regions(case, output), first)
-        return _outcome(machine, case.judge(output, candidate.tile), output=output)
+    def _run_in_full(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> TrialResult:
+        data = shared_trial_data(inputs, "cpu", flushes_subnormals=self.flushes_subnormals)
+        output = data.poisoned_output()
+        machine = self.execute(candidate, kernel, stored_regions(data, output), first)
+        return _outcome(machine, data.judge(output, candidate.tile), output=output)
 
-    def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> Outcome:
+    def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> TrialResult:
         sample = sampling.Sample(candidate, inputs)
         machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
         launch = machine.launches[-1]
@@ -74,15 +74,15 @@ class Emulated(Device):
 
 def _outcome(
     machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
-) -> Outcome:
+) -> TrialResult:
     findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
-    return Outcome(findings + ([verdict] if verdict else []), share, dict(machine.instructions), output)
+    return TrialResult(findings + ([verdict] if verdict else []), share, dict(machine.instructions), output)
 
 
-def stored_regions(case: Case, output: torch.Tensor) -> list[Region]:
+def stored_regions(data: TrialData, output: torch.Tensor) -> list[Region]:
     """Each operand from its first element to its last."""
     regions: list[Region] = [
-        Stored(name, case.storages[name][layout.offset :].view(torch.uint8).numpy())
-        for name, layout in case.problem.operands.items()
+        Stored(name, data.storages[name][layout.offset :].view(torch.uint8).numpy())
+        for name, layout in data.problem.operands.items()
     ]
     return [*regions, Stored("out", output.view(torch.uint8).numpy(), writable=True)]

@@ -8,9 +8,9 @@ import torch
 
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
-from gemmcheck.devices.device import Device, Outcome
+from gemmcheck.devices.device import Device, TrialResult
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case, shared_case
+from gemmcheck.oracle.trial_data import TrialData, shared_trial_data
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem.tensors import view
 from gemmcheck.support import cache
@@ -24,7 +24,7 @@ _SPILL_BYTES = 1 << 30
 
 
 class Gpu(Device):
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> Outcome:
+    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
         large = candidate.problem.bytes > _SHARED_BYTES
         with self.reserved(alone=large):
             try:
@@ -35,32 +35,32 @@ class Gpu(Device):
                 message = str(error).strip().partition("\n")[0]
                 if "out of memory" in message:  # the allocator's, or the driver's
                     raise CannotCheck(f"the GPU has too little free memory: {message}") from None
-                return Outcome([Finding("crash", message, facts={"symptom": "gpu"})])
+                return TrialResult([Finding("crash", message, facts={"symptom": "gpu"})])
             if _crowds_the_gpu(before):
                 serve.retire()
             if large:
                 torch.cuda.empty_cache()
         return outcome
 
-    def _run(self, candidate: Candidate, kernel: Kernel, trial: Trial, large: bool) -> Outcome:
-        make = Case if large else shared_case
-        case = make(Inputs.of(candidate, trial), "cuda", flushes_subnormals=self.flushes_subnormals)
-        output, findings = self.execute(case, kernel)
-        verdict = case.judge(output, candidate.tile)
-        return Outcome(findings + ([verdict] if verdict else []), output=None if large else output)
+    def _run(self, candidate: Candidate, kernel: Kernel, trial: Trial, large: bool) -> TrialResult:
+        make = TrialData if large else shared_trial_data
+        data = make(Inputs.of(candidate, trial), "cuda", flushes_subnormals=self.flushes_subnormals)
+        output, findings = self.execute(data, kernel)
+        verdict = data.judge(output, candidate.tile)
+        return TrialResult(findings + ([verdict] if verdict else []), output=None if large else output)
 
     @staticmethod
-    def execute(case: Case, kernel: Kernel) -> tuple[torch.Tensor, list[Finding]]:
+    def execute(data: TrialData, kernel: Kernel) -> tuple[torch.Tensor, list[Finding]]:
         """The flat output, and what the kernel wrote outside it."""
-        layouts = {**case.problem.operands, "out": case.problem.out}
+        layouts = {**data.problem.operands, "out": data.problem.out}
         guarded = {
-            name: _Guarded(each) for name, each in {**case.storages, "out": case.poisoned_output()}.items()
+            name: _Guarded(each) for name, each in {**data.storages, "out": data.poisoned_output()}.items()
         }
         kernel.launch({name: view(guarded[name].storage, layout) for name, layout in layouts.items()})
         torch.cuda.synchronize()
         findings = []
         for name, each in guarded.items():
-            if (offset := each.first_change(case.storages.get(name))) is not None:
+            if (offset := each.first_change(data.storages.get(name))) is not None:
                 offset -= layouts[name].offset * each.storage.itemsize
                 message = f"byte {offset} of {name} changed, which is not part of the output"
                 findings.append(Finding("out-of-bounds", message, facts={"access": "write", "operand": name}))

@@ -11,7 +11,7 @@ import torch
 
 from gemmcheck.core.candidate import Candidate, Element
 from gemmcheck.core.results import Finding
-from gemmcheck.emulator.memory import Addresses, Bytes, Generated, Recorded, Region
+from gemmcheck.emulator.memory import Addresses, Bytes, OnDemand, Recorded, Region
 from gemmcheck.oracle.bound import expect
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
@@ -27,7 +27,7 @@ _MOST_K = 2**20
 _UNKNOWN_ORDER = "the kernel orders its workgroups in an unknown way, so they cannot be sampled"
 
 
-def is_due(candidate: Candidate) -> bool:
+def needs_sampling(candidate: Candidate) -> bool:
     """Whether the problem is too large to execute in full. Raises if it cannot be sampled either."""
     problem = candidate.problem
     work = _work(problem)
@@ -64,7 +64,7 @@ class Sample:
             raise CannotCheck(_UNKNOWN_ORDER)
         self.workgroups = [0, -1, *owners]
         self.regions: list[Region] = [self._output] + [
-            Generated(name, layout.extent, self._item_size, functools.partial(self._bytes, name))
+            OnDemand(name, layout.extent, self._item_size, functools.partial(self._bytes, name))
             for name, layout in problem.operands.items()
         ]
 

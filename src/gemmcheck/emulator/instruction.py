@@ -12,7 +12,7 @@ from gemmcheck.emulator.operands import Operand, parse_operand
 from gemmcheck.emulator.waves import Waves
 
 Execute = Callable[[Waves], None]
-Operation = tuple[str, Callable[..., Any]]  # "result types < source types", and what each lane computes
+Definition = tuple[str, Callable[..., Any]]  # "result types < source types", and what each lane computes
 
 
 @dataclass(slots=True)

@@ -59,7 +59,7 @@ def item_type(size: int) -> str:
     return _FAST_TYPES.get(size) or f"V{size}"
 
 
-class Generated(Region):
+class OnDemand(Region):
     """Too large to allocate: `generate` gives the bytes of the items with the given indices."""
 
     def __init__(self, name: str, items: int, item_size: int, generate: Callable[[Addresses], Bytes]) -> None:

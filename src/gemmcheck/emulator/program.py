@@ -12,7 +12,7 @@ from gemmcheck.emulator.isa import DECODERS
 
 
 @dataclass(frozen=True)
-class Block:
+class BasicBlock:
     instructions: list[tuple[int, Instruction]]  # with their numbers in the kernel
     body: list[tuple[int, Execute]]
     target: int  # the block that its branch leads to
@@ -24,7 +24,7 @@ class Block:
 
 
 @functools.lru_cache(maxsize=8)
-def decode_kernel(kernel: KernelText, architecture: str) -> list[Block]:
+def decode_kernel(kernel: KernelText, architecture: str) -> list[BasicBlock]:
     """Refuses a kernel with anything unknown in it, executed or not."""
     decoded = [(number, decode(text, architecture)) for number, text in enumerate(kernel.instructions)]
     after_flow = [number + 1 for number, instruction in decoded if instruction.flow]
@@ -43,7 +43,7 @@ def decode_kernel(kernel: KernelText, architecture: str) -> list[Block]:
         )
         body = [(number, each.execute) for number, each in instructions if each.execute]
         target = block_at.get(kernel.labels[label], len(starts)) if label else -1
-        blocks.append(Block(instructions, body, target, counts))
+        blocks.append(BasicBlock(instructions, body, target, counts))
     return blocks
 
 

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 
 from gemmcheck.emulator.faults import Aborted
-from gemmcheck.emulator.program import Block
+from gemmcheck.emulator.program import BasicBlock
 from gemmcheck.emulator.trace import Trace
 from gemmcheck.emulator.waves import Waves
 
 _ENDED = 1 << 30
 
 
-def run(blocks: list[Block], waves: Waves, trace: Trace, step_limit: int) -> Counter[str]:
+def run(blocks: list[BasicBlock], waves: Waves, trace: Trace, step_limit: int) -> Counter[str]:
     """The wave-instructions executed, by sort. No block may run more than `step_limit` times."""
     positions = np.zeros((*waves.shape[:2], 1), np.int32)
     waiting = np.zeros(positions.shape, bool)

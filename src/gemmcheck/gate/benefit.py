@@ -17,7 +17,7 @@ TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
-class Timings:
+class ProblemTimings:
     """An arm is one kernel: an index into both lists of samples. Configs with the same code share an arm."""
 
     problem: Problem
@@ -36,7 +36,7 @@ class Timings:
 
 
 @dataclass(frozen=True)
-class Duel:
+class Winners:
     """The two sides' winners on one problem."""
 
     problem: Problem
@@ -48,7 +48,7 @@ class Duel:
 
 
 @dataclass(frozen=True)
-class Share:
+class Contribution:
     """The problems that one config wins, or used to, and what they do to the whole workload's time."""
 
     wins: int
@@ -56,7 +56,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Shortlist:
+class SmallestList:
     configs: list[TritonConfig]
     proven: bool  # that no shorter one would do
     estimate: Estimate  # against the best of both lists
@@ -65,16 +65,16 @@ class Shortlist:
 class Benefit:
     """Every estimate is the workload's time after the change over its time before, weighted by calls."""
 
-    def __init__(self, timings: Sequence[Timings]) -> None:
+    def __init__(self, timings: Sequence[ProblemTimings]) -> None:
         self._timings = timings
         self._base = [each.fastest(each.base.values()) for each in timings]
         self._new = [each.fastest(each.new.values()) for each in timings]
         self.total = self._estimate(self._new, self._base)
         self.total_with_aten = self._estimate(self._or_aten(self._new), self._or_aten(self._base))
 
-    def duels(self) -> list[Duel]:
+    def winners(self) -> list[Winners]:
         return [
-            Duel(
+            Winners(
                 each.problem,
                 each.calls,
                 next(config for config, arm in each.base.items() if arm == base),
@@ -85,16 +85,16 @@ class Benefit:
             for each, base, new in zip(self._timings, self._base, self._new, strict=True)
         ]
 
-    def share(self, config: TritonConfig, *, removed: bool = False) -> Share:
+    def share(self, config: TritonConfig, *, removed: bool = False) -> Contribution:
         """A win with the kernel that the other side also chose is none."""
         won = [
             new != base and (each.base.get(config) == base if removed else each.new.get(config) == new)
             for each, base, new in zip(self._timings, self._base, self._new, strict=True)
         ]
         arms = [new if wins else base for wins, base, new in zip(won, self._base, self._new, strict=True)]
-        return Share(sum(won), self._estimate(arms, self._base) if any(won) else None)
+        return Contribution(sum(won), self._estimate(arms, self._base) if any(won) else None)
 
-    def shortlist(self) -> Shortlist:
+    def smallest(self) -> SmallestList:
         """The fewest configs of either list that keep the workload within `TOLERANCE` of the best."""
         pool = list(dict.fromkeys(config for each in self._timings for config in (*each.base, *each.new)))
         arms = [each.base | each.new for each in self._timings]
@@ -111,7 +111,7 @@ class Benefit:
                 for each, of in zip(self._timings, arms, strict=True)
             ]
 
-        return Shortlist(chosen, proven, self._estimate(winners(chosen), winners(pool)))
+        return SmallestList(chosen, proven, self._estimate(winners(chosen), winners(pool)))
 
     def _or_aten(self, arms: Sequence[int]) -> list[int]:
         return [each.fastest((arm, each.aten)) for each, arm in zip(self._timings, arms, strict=True)]

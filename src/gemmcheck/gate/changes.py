@@ -9,9 +9,9 @@ from typing import Literal
 
 from gemmcheck.core.results import CandidateResult
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.gate.findings import Remarks
-from gemmcheck.gate.recorded_kernels import Offering, Recipe
-from gemmcheck.gate.runner import Bench
+from gemmcheck.gate.findings import GateFindings
+from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
+from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
 
@@ -19,8 +19,8 @@ Kind = Literal["added", "repeated", "changed", "removed"]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    recipe: Recipe
+class CheckedKernel:
+    kernel: RecordedKernel
     forwarded: bool
     result: CandidateResult
 
@@ -31,21 +31,21 @@ class Change:
 
     config: TritonConfig
     kind: Kind
-    kernels: list[Recipe] = field(default_factory=list)
-    stand_ins: list[Recipe] = field(default_factory=list)  # to judge it by, where it brings no kernel
-    outcomes: list[Outcome] = field(default_factory=list)
-    remarks: Remarks = field(default_factory=Remarks)
+    kernels: list[RecordedKernel] = field(default_factory=list)
+    stand_ins: list[RecordedKernel] = field(default_factory=list)  # to judge it by, where it brings no kernel
+    checked: list[CheckedKernel] = field(default_factory=list)
+    findings: GateFindings = field(default_factory=GateFindings)
     unchecked: list[str] = field(default_factory=list)
 
 
 class Difference:
-    def __init__(self, bench: Bench, new: Side, base: Side, problems: Sequence[Problem]) -> None:
+    def __init__(self, runner: KernelRunner, new: Side, base: Side, problems: Sequence[Problem]) -> None:
         self.problems, self.base_side = problems, base
         self.new = dict(
-            zip(problems, bench.map(lambda each: new.offering(each, base), problems), strict=True)
+            zip(problems, runner.map(lambda each: new.offering(each, base), problems), strict=True)
         )
         self.base = dict(
-            zip(problems, bench.map(lambda each: base.offering(each, new), problems), strict=True)
+            zip(problems, runner.map(lambda each: base.offering(each, new), problems), strict=True)
         )
         changes: dict[TritonConfig, Change] = {}
         removals: dict[TritonConfig, Change] = {}
@@ -55,7 +55,7 @@ class Difference:
         for change in changes.values():
             if not change.kernels:
                 change.stand_ins = self._stand_ins(change.config)
-        kept = bench.map(lambda change: not self._is_cosmetic(bench, change), changes.values())
+        kept = runner.map(lambda change: not self._is_cosmetic(runner, change), changes.values())
         self.changes = [change for change, keep in zip(changes.values(), kept, strict=True) if keep]
         self.removals = list(removals.values())
 
@@ -63,52 +63,52 @@ class Difference:
     def alters_kernels(self) -> bool:
         return any(change.kernels for change in [*self.changes, *self.removals])
 
-    def counterpart(self, recipe: Recipe) -> Recipe | None:
+    def counterpart(self, kernel: RecordedKernel) -> RecordedKernel | None:
         """The base's kernel for the same problem and config."""
-        return next((each for each in self.base[recipe.problem].recipes if each.name == recipe.name), None)
+        return next((each for each in self.base[kernel.problem].kernels if each.name == kernel.name), None)
 
-    def _stand_ins(self, config: TritonConfig) -> list[Recipe]:
+    def _stand_ins(self, config: TritonConfig) -> list[RecordedKernel]:
         """The kernel that the entry repeats or, if it is never offered, the entry as written."""
         offerings = self.new.values()
-        offered = [recipe for each in offerings for recipe in each.recipes if config in each.writers(recipe)]
+        offered = [kernel for each in offerings for kernel in each.kernels if config in each.writers(kernel)]
         return offered[:1] or [
-            recipe for each in offerings for recipe in each.dropped if recipe.key == config
+            kernel for each in offerings for kernel in each.dropped if kernel.key == config
         ]
 
-    def _is_cosmetic(self, bench: Bench, change: Change) -> bool:
+    def _is_cosmetic(self, runner: KernelRunner, change: Change) -> bool:
         """Whether the source changed but the machine code did not."""
         return change.kind == "changed" and all(
-            (old := self.counterpart(recipe)) and bench.same_code(recipe, old, forwarded=forwarded)
-            for recipe in change.kernels
+            (old := self.counterpart(kernel)) and runner.same_code(kernel, old, forwarded=forwarded)
+            for kernel in change.kernels
             for forwarded in (False, True)
         )
 
 
-def _written(offering: Offering) -> Counter[TritonConfig]:
+def _written(offering: OfferedKernels) -> Counter[TritonConfig]:
     return Counter([written for written, _ in offering.entries] + list(offering.crashes))
 
 
-def _note_additions(changes: dict[TritonConfig, Change], new: Offering, base: Offering) -> None:
+def _note_additions(changes: dict[TritonConfig, Change], new: OfferedKernels, base: OfferedKernels) -> None:
     before, shared = _written(base), base.fingerprints
     for config in _written(new) - before:
         changes.setdefault(config, Change(config, "repeated" if config in before else "added"))
-    for recipe in new.recipes:
-        if recipe.fingerprint not in shared:
-            for config in new.writers(recipe):
+    for kernel in new.kernels:
+        if kernel.fingerprint not in shared:
+            for config in new.writers(kernel):
                 change = changes.setdefault(
                     config, Change(config, "changed" if config in before else "added")
                 )
-                change.kernels.append(recipe)
+                change.kernels.append(kernel)
 
 
-def _note_removals(removals: dict[TritonConfig, Change], new: Offering, base: Offering) -> None:
+def _note_removals(removals: dict[TritonConfig, Change], new: OfferedKernels, base: OfferedKernels) -> None:
     """A kernel whose entry now leads to another is a change, not a removal."""
-    names = {recipe.name for recipe in new.recipes}
+    names = {kernel.name for kernel in new.kernels}
     shared = base.fingerprints
     replaced = {
-        each for recipe in new.recipes if recipe.fingerprint not in shared for each in new.writers(recipe)
+        each for kernel in new.kernels if kernel.fingerprint not in shared for each in new.writers(kernel)
     }
-    for recipe in base.recipes:
-        if recipe.name not in names and not new.crash:
-            for config in set(base.writers(recipe)) - replaced:
-                removals.setdefault(config, Change(config, "removed")).kernels.append(recipe)
+    for kernel in base.kernels:
+        if kernel.name not in names and not new.crash:
+            for config in set(base.writers(kernel)) - replaced:
+                removals.setdefault(config, Change(config, "removed")).kernels.append(kernel)

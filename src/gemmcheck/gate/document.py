@@ -1,42 +1,42 @@
-"""A judgement as the JSON object that `--json` prints. The other outputs are views of it."""
+"""The gate's result as the JSON object that `--json` prints. The other outputs are views of it."""
 
 from dataclasses import asdict
 from typing import Any
 
-from gemmcheck.gate.benefit import Benefit, Shortlist
-from gemmcheck.gate.changes import Change, Outcome
-from gemmcheck.gate.findings import Remark
-from gemmcheck.gate.verdict import Judgement
+from gemmcheck.gate.benefit import Benefit, SmallestList
+from gemmcheck.gate.changes import Change, CheckedKernel
+from gemmcheck.gate.findings import GateFinding
+from gemmcheck.gate.verdict import GateResult
 from gemmcheck.timing.intervals import Estimate
 
 _FORMAT_VERSION = 1
 
 
-def to_json(judgement: Judgement) -> dict[str, Any]:
-    difference, cost = judgement.difference, judgement.compile_time
-    configs = [_config(change, judgement) for change in difference.changes]
-    findings = [{**_finding(remark), "config": None} for remark in judgement.remarks]
+def to_json(result: GateResult) -> dict[str, Any]:
+    difference, cost = result.difference, result.compile_time
+    configs = [_config(change, result) for change in difference.changes]
+    findings = [{**_finding(finding), "config": None} for finding in result.findings]
     findings += [{**finding, "config": each["config"]} for each in configs for finding in each["findings"]]
-    benefit, shortlist = judgement.benefit, judgement.shortlist
+    benefit, smallest = result.benefit, result.smallest
     return {
         "format_version": _FORMAT_VERSION,
-        **judgement.target.to_json(),
-        "new": judgement.new,
-        "base": judgement.base,
-        "verdict": judgement.verdict,
+        **result.target.to_json(),
+        "new": result.new,
+        "base": result.base,
+        "verdict": result.verdict,
         "findings": findings,
-        "unchecked": judgement.unchecked,
+        "unchecked": result.unchecked,
         "problems": [str(problem) for problem in difference.problems],
         "configs": configs,
-        "removed": [_config(change, judgement) for change in difference.removals],
+        "removed": [_config(change, result) for change in difference.removals],
         "compile_time": cost and {**asdict(cost), "problem": str(cost.problem)},
-        "benefit": _benefit(benefit, shortlist, judgement.target.is_amd) if benefit and shortlist else None,
-        "notes": [*_limits(judgement), *judgement.notes],
+        "benefit": _benefit(benefit, smallest, result.target.is_amd) if benefit and smallest else None,
+        "notes": [*_limits(result), *result.notes],
     }
 
 
-def _limits(judgement: Judgement) -> list[str]:
-    target = judgement.target
+def _limits(result: GateResult) -> list[str]:
+    target = result.target
     if not target.is_amd:
         return [
             "Not an AMD GPU: matrix_instr_nonkdim, waves_per_eu and kpack and the MFMA, register and race "
@@ -47,28 +47,28 @@ def _limits(judgement: Judgement) -> list[str]:
     return []
 
 
-def _config(change: Change, judgement: Judgement) -> dict[str, Any]:
-    share = judgement.benefit and judgement.benefit.share(change.config, removed=change.kind == "removed")
+def _config(change: Change, result: GateResult) -> dict[str, Any]:
+    share = result.benefit and result.benefit.share(change.config, removed=change.kind == "removed")
     return {
-        "config": change.config.to_dict(amd=judgement.target.is_amd),
+        "config": change.config.to_dict(amd=result.target.is_amd),
         "change": change.kind,
-        "findings": [_finding(remark) for remark in change.remarks],
-        "kernels": [_kernel(outcome) for outcome in change.outcomes],
+        "findings": [_finding(finding) for finding in change.findings],
+        "kernels": [_kernel(checked) for checked in change.checked],
         "wins": share.wins if share else None,
         "gain": _gain(share.estimate) if share and share.estimate else None,
     }
 
 
-def _finding(remark: Remark) -> dict[str, Any]:
-    return {**vars(remark), "problems": [str(problem) for problem in remark.problems]}
+def _finding(finding: GateFinding) -> dict[str, Any]:
+    return {**vars(finding), "problems": [str(problem) for problem in finding.problems]}
 
 
-def _kernel(outcome: Outcome) -> dict[str, Any]:
+def _kernel(checked: CheckedKernel) -> dict[str, Any]:
     names = ("status", "config", "mfma", "resources", "build_seconds")
     return {
-        "problem": str(outcome.recipe.problem),
-        "forwarded": outcome.forwarded,
-        **{name: getattr(outcome.result, name) for name in names},
+        "problem": str(checked.kernel.problem),
+        "forwarded": checked.forwarded,
+        **{name: getattr(checked.result, name) for name in names},
     }
 
 
@@ -78,24 +78,24 @@ def _gain(estimate: Estimate) -> dict[str, Any]:
     return {**{name: round(part, 5) for name, part in parts.items()}, "verdict": estimate.verdict}
 
 
-def _benefit(benefit: Benefit, shortlist: Shortlist, amd: bool) -> dict[str, Any]:
+def _benefit(benefit: Benefit, smallest: SmallestList, amd: bool) -> dict[str, Any]:
     return {
         "gain": _gain(benefit.total),
         "gain_with_aten": _gain(benefit.total_with_aten),
         "problems": [
             {
-                "problem": str(duel.problem),
-                "calls": duel.calls,
-                "base_winner": duel.base.to_dict(amd=amd),
-                "winner": duel.new.to_dict(amd=amd),
-                "base_microseconds": round(duel.base_microseconds, 2),
-                "gain": _gain(duel.estimate),
+                "problem": str(winners.problem),
+                "calls": winners.calls,
+                "base_winner": winners.base.to_dict(amd=amd),
+                "winner": winners.new.to_dict(amd=amd),
+                "base_microseconds": round(winners.base_microseconds, 2),
+                "gain": _gain(winners.estimate),
             }
-            for duel in benefit.duels()
+            for winners in benefit.winners()
         ],
         "smallest_list": {
-            "configs": [config.to_dict(amd=amd) for config in shortlist.configs],
-            "proven_smallest": shortlist.proven,
-            "gain_over_best": _gain(shortlist.estimate),
+            "configs": [config.to_dict(amd=amd) for config in smallest.configs],
+            "proven_smallest": smallest.proven,
+            "gain_over_best": _gain(smallest.estimate),
         },
     }

@@ -1,4 +1,4 @@
-"""The gate's findings. One fault that shows on many problems is one remark."""
+"""The gate's findings. One fault that shows on many problems is one finding."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass
-class Remark:
+class GateFinding:
     kind: str
     message: str  # about the first of `problems`
     known: str | None
@@ -21,9 +21,9 @@ class Remark:
     problems: list[Problem] = field(default_factory=list)
 
 
-class Remarks:
+class GateFindings:
     def __init__(self) -> None:
-        self._remarks: dict[object, Remark] = {}
+        self._findings: dict[object, GateFinding] = {}
 
     def add(
         self,
@@ -33,13 +33,13 @@ class Remarks:
         forwarded: bool = False,
         command: str | None = None,
     ) -> None:
-        first = Remark(finding.kind, finding.message, finding.known, severity, forwarded, command)
-        remark = self._remarks.setdefault((finding.kind, finding.known, severity, forwarded), first)
-        remark.problems += [problem for problem in dict.fromkeys(problems) if problem not in remark.problems]
+        first = GateFinding(finding.kind, finding.message, finding.known, severity, forwarded, command)
+        kept = self._findings.setdefault((finding.kind, finding.known, severity, forwarded), first)
+        kept.problems += [problem for problem in dict.fromkeys(problems) if problem not in kept.problems]
 
-    def __iter__(self) -> Iterator[Remark]:
-        return iter(sorted(self._remarks.values(), key=lambda remark: remark.severity))
+    def __iter__(self) -> Iterator[GateFinding]:
+        return iter(sorted(self._findings.values(), key=lambda each: each.severity))
 
     @property
-    def errors(self) -> list[Remark]:
-        return [remark for remark in self if remark.severity == "error"]
+    def errors(self) -> list[GateFinding]:
+        return [each for each in self if each.severity == "error"]

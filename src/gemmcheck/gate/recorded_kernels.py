@@ -1,4 +1,4 @@
-"""A recipe is all that it takes to build and launch one of Inductor's kernels, under any torch."""
+"""Inductor's Triton kernels, recorded with all that it takes to build and launch them under any torch."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gemmcheck.support import cache
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RecordedKernel:
     problem: Problem
     template: str
     config: dict[str, int]
@@ -35,7 +35,7 @@ class Recipe:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Equal for recipes that give the same launch of the same kernel."""
+        """Equal for records that give the same launch of the same kernel."""
         launch = (self.problem, self.operands, self.extra_arguments)
         return cache.digest(self.source_hash or self.source, sorted(self.options.items()), self.name, launch)
 
@@ -47,8 +47,8 @@ class Recipe:
     def dropped(self) -> dict[str, int]:
         return dropped_options(self.config, self.options) if self.source_hash else {}
 
-    def candidate(self, *, forwarded: bool = False) -> RecipeCandidate:
-        return RecipeCandidate(
+    def candidate(self, *, forwarded: bool = False) -> RecordedCandidate:
+        return RecordedCandidate(
             name=self.name,
             backend="triton",
             problem=self.problem,
@@ -66,7 +66,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecipeCandidate(TritonCandidate):
+class RecordedCandidate(TritonCandidate):
     source_hash: str | None
     options: dict[str, Any]
 
@@ -83,10 +83,10 @@ class RecipeCandidate(TritonCandidate):
 
 
 @dataclass(frozen=True)
-class Given(Backend):
+class RecordedBackend(Backend):
     """Offers candidates that were lowered before."""
 
-    candidates: tuple[RecipeCandidate, ...]
+    candidates: tuple[RecordedCandidate, ...]
 
     @property
     def name(self) -> str:
@@ -97,21 +97,23 @@ class Given(Backend):
 
 
 @dataclass
-class Offering:
+class OfferedKernels:
     """What one side offers for one problem."""
 
     entries: list[tuple[TritonConfig, TritonConfig | None]] = field(default_factory=list)  # written, offered
-    count: int = 0  # of the offered kernels; `recipes` may hold only those that concern a change
-    recipes: list[Recipe] = field(default_factory=list)
-    dropped: list[Recipe] = field(default_factory=list)  # added entries that are not offered, as written
+    count: int = 0  # of the offered kernels; `kernels` may hold only those that concern a change
+    kernels: list[RecordedKernel] = field(default_factory=list)
+    dropped: list[RecordedKernel] = field(
+        default_factory=list
+    )  # added entries that are not offered, as written
     crashes: dict[TritonConfig, str] = field(default_factory=dict)  # entries on which lowering raises
     crash: str | None = None  # where no entry is to blame
 
     @property
     def fingerprints(self) -> set[str]:
-        return {recipe.fingerprint for recipe in self.recipes}
+        return {kernel.fingerprint for kernel in self.kernels}
 
-    def writers(self, recipe: Recipe) -> list[TritonConfig]:
+    def writers(self, kernel: RecordedKernel) -> list[TritonConfig]:
         """The entries that lead to this kernel."""
-        found = dict.fromkeys(written for written, offered in self.entries if offered == recipe.key)
-        return list(found) or [recipe.key]
+        found = dict.fromkeys(written for written, offered in self.entries if offered == kernel.key)
+        return list(found) or [kernel.key]

@@ -1,4 +1,4 @@
-"""Builds and executes recipes, each at most once."""
+"""Builds and executes kernels, each at most once."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from gemmcheck.checker import Checker, Request, jobs
 from gemmcheck.core.results import CandidateResult
-from gemmcheck.gate.recorded_kernels import Given, Recipe
+from gemmcheck.gate.recorded_kernels import RecordedBackend, RecordedKernel
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers.process import WorkerLost
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-class Bench:
+class KernelRunner:
     """`forwarded` asks for the kernel as it will be once torch passes on the options that it drops."""
 
     def __init__(self, checker: Checker) -> None:
@@ -38,51 +38,51 @@ class Bench:
         """Announces work for `check_all`."""
         self._progress(0, count)
 
-    def check_all(self, recipes: Iterable[Recipe], *, forwarded: bool = False) -> None:
-        def check(recipe: Recipe) -> None:
-            self.checked(recipe, forwarded=forwarded)
+    def check_all(self, kernels: Iterable[RecordedKernel], *, forwarded: bool = False) -> None:
+        def check(kernel: RecordedKernel) -> None:
+            self.checked(kernel, forwarded=forwarded)
             self._progress(1, 0)
 
-        self.map(check, recipes)
+        self.map(check, kernels)
 
-    def built(self, recipe: Recipe, *, forwarded: bool = False) -> CandidateResult:
+    def built(self, kernel: RecordedKernel, *, forwarded: bool = False) -> CandidateResult:
         """Only its code, resources and build time mean anything."""
-        return self._once(recipe, forwarded, execute=False)
+        return self._once(kernel, forwarded, execute=False)
 
-    def checked(self, recipe: Recipe, *, forwarded: bool = False) -> CandidateResult:
-        return self._once(recipe, forwarded, execute=True)
+    def checked(self, kernel: RecordedKernel, *, forwarded: bool = False) -> CandidateResult:
+        return self._once(kernel, forwarded, execute=True)
 
-    def same_code(self, one: Recipe, other: Recipe, *, forwarded: bool = False) -> bool:
+    def same_code(self, one: RecordedKernel, other: RecordedKernel, *, forwarded: bool = False) -> bool:
         if (one.operands, one.extra_arguments) != (other.operands, other.extra_arguments):
             return False
         return _same_code(self.built(one, forwarded=forwarded), self.built(other, forwarded=forwarded))
 
-    def _once(self, recipe: Recipe, forwarded: bool, *, execute: bool) -> CandidateResult:
-        forwarded = forwarded and bool(recipe.dropped)
-        if checked := self._results.get((recipe.fingerprint, forwarded, True)):
+    def _once(self, kernel: RecordedKernel, forwarded: bool, *, execute: bool) -> CandidateResult:
+        forwarded = forwarded and bool(kernel.dropped)
+        if checked := self._results.get((kernel.fingerprint, forwarded, True)):
             return checked
-        key = (recipe.fingerprint, forwarded, execute)
+        key = (kernel.fingerprint, forwarded, execute)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._results:
-                self._results[key] = (self._check if execute else self._build)(recipe, forwarded)
+                self._results[key] = (self._check if execute else self._build)(kernel, forwarded)
         return self._results[key]
 
-    def _build(self, recipe: Recipe, forwarded: bool) -> CandidateResult:
-        candidate = recipe.candidate(forwarded=forwarded)
+    def _build(self, kernel: RecordedKernel, forwarded: bool) -> CandidateResult:
+        candidate = kernel.candidate(forwarded=forwarded)
         try:
             return self.checker.pool.submit(jobs.verify, candidate, ()).result()
         except WorkerLost:
             return jobs.blank_result(candidate)
 
-    def _check(self, recipe: Recipe, forwarded: bool) -> CandidateResult:
+    def _check(self, kernel: RecordedKernel, forwarded: bool) -> CandidateResult:
         if forwarded:
-            plain, built = self.checked(recipe), self.built(recipe, forwarded=True)
+            plain, built = self.checked(kernel), self.built(kernel, forwarded=True)
             if _same_code(plain, built):
                 return replace(plain, options=built.options)
-        request = Request(recipe.problem, Given((recipe.candidate(forwarded=forwarded),)))
+        request = Request(kernel.problem, RecordedBackend((kernel.candidate(forwarded=forwarded),)))
         result = self.checker.check(request)
         if not result.candidates:
-            raise CannotCheck(f"{recipe.name} on {recipe.problem}: {result.own_findings[0].message}")
+            raise CannotCheck(f"{kernel.name} on {kernel.problem}: {result.own_findings[0].message}")
         return result.candidates[0]
 
 

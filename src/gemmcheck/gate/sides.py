@@ -11,7 +11,7 @@ from gemmcheck.checker import Checker
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate import config_list, snapshot
 from gemmcheck.gate.config_list import INSTALLED, ConfigList
-from gemmcheck.gate.recorded_kernels import Offering
+from gemmcheck.gate.recorded_kernels import OfferedKernels
 from gemmcheck.gate.snapshot import Snapshot
 from gemmcheck.gate.survey import installed_configs, survey
 from gemmcheck.problem import Problem
@@ -36,37 +36,37 @@ class Side(ABC):
     def of(content: ConfigList | Snapshot, path: Path | None, checker: Checker) -> Side:
         name = str(path or "the installed torch")
         return (
-            Listed(content, name, checker)
+            ListSide(content, name, checker)
             if isinstance(content, ConfigList)
-            else Taken(content, name, checker)
+            else SnapshotSide(content, name, checker)
         )
 
     @abstractmethod
-    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
-        """With another side, recipes that the two are sure to share may be left out."""
+    def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
+        """With another side, kernels that the two are sure to share may be left out."""
 
 
-class Listed(Side):
+class ListSide(Side):
     def __init__(self, listing: ConfigList, name: str, checker: Checker) -> None:
         self.name = name
         self.listing = listing if checker.target.is_amd else listing.without_amd_keys()
         self.configs = self.listing.applied_to(checker.pool.submit(installed_configs).result())
         self._pool = checker.pool
-        self._surveys: dict[tuple[Problem, ConfigList | None], Future[Offering]] = {}
+        self._surveys: dict[tuple[Problem, ConfigList | None], Future[OfferedKernels]] = {}
         self._lock = threading.Lock()
 
-    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
-        other = against.listing if isinstance(against, Listed) else None
+    def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
+        other = against.listing if isinstance(against, ListSide) else None
         with self._lock:
             if (problem, other) not in self._surveys:
                 self._surveys[problem, other] = self._pool.submit(survey, problem, self.listing, other)
         try:
             return self._surveys[problem, other].result()
         except WorkerLost as loss:
-            return Offering(crash=f"while lowering, {loss}")
+            return OfferedKernels(crash=f"while lowering, {loss}")
 
 
-class Taken(Side):
+class SnapshotSide(Side):
     def __init__(self, taken: Snapshot, name: str, checker: Checker) -> None:
         ours, theirs = checker.target, taken.target
         if theirs.name != ours.name:
@@ -81,9 +81,9 @@ class Taken(Side):
             )
         self.name, self.configs = name, taken.configs
         self._offerings = taken.offerings
-        self._as_list = Listed(ConfigList(tuple(taken.configs)), name, checker)
+        self._as_list = ListSide(ConfigList(tuple(taken.configs)), name, checker)
 
-    def offering(self, problem: Problem, against: Side | None = None) -> Offering:
+    def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
         """For a problem that it lacks, its list stands in, if that is all that sets it apart."""
         if problem in self._offerings:
             return self._offerings[problem]

@@ -1,4 +1,4 @@
-"""A snapshot: one torch's config list, and the recipe of every kernel that it offers for the probes."""
+"""A snapshot: one torch's config list, and a record of every kernel that it offers for the probes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.gate.recorded_kernels import Offering, Recipe
+from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput
 from gemmcheck.support.files import read_versioned_json, write_versioned_json
@@ -24,7 +24,7 @@ _FORMAT_VERSION = 1
 class Snapshot:
     target: Target
     configs: list[TritonConfig]
-    offerings: dict[Problem, Offering]
+    offerings: dict[Problem, OfferedKernels]
 
 
 def write(path: Path, snapshot: Snapshot) -> None:
@@ -56,21 +56,21 @@ def _checksum(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def _to_json(offering: Offering) -> dict[str, Any]:
+def _to_json(offering: OfferedKernels) -> dict[str, Any]:
     return {
         "crash": offering.crash,
         "entries": [[str(written), offered and str(offered)] for written, offered in offering.entries],
         "kernels": [
-            {key: value for key, value in asdict(recipe).items() if key != "problem"}
-            for recipe in offering.recipes
+            {key: value for key, value in asdict(kernel).items() if key != "problem"}
+            for kernel in offering.kernels
         ],
     }
 
 
-def _from_json(problem: Problem, document: dict[str, Any]) -> Offering:
+def _from_json(problem: Problem, document: dict[str, Any]) -> OfferedKernels:
     entries = [
         (TritonConfig.parse(written), TritonConfig.parse(offered) if offered else None)
         for written, offered in document["entries"]
     ]
-    recipes = [Recipe(problem, **kernel) for kernel in document["kernels"]]
-    return Offering(entries, len(recipes), recipes, crash=document["crash"])
+    kernels = [RecordedKernel(problem, **kernel) for kernel in document["kernels"]]
+    return OfferedKernels(entries, len(kernels), kernels, crash=document["crash"])

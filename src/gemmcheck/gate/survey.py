@@ -1,4 +1,4 @@
-"""The workers' job: lower one problem with a config list, and write down the recipes."""
+"""The workers' job: lower one problem with a config list, and record the kernels."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.config_list import ConfigList
-from gemmcheck.gate.recorded_kernels import Offering, Recipe
+from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 
@@ -21,8 +21,8 @@ def installed_configs() -> list[TritonConfig]:
     return config_lists.written()
 
 
-def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) -> Offering:
-    """Given another list, it has recipes only for the tiles on which the two differ."""
+def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) -> OfferedKernels:
+    """Given another list, it has kernels only for the tiles on which the two differ."""
     offering = _attempt(problem, listing, against)
     if offering.crash is None:
         return offering
@@ -37,7 +37,7 @@ def survey(problem: Problem, listing: ConfigList, against: ConfigList | None) ->
     return offering
 
 
-def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) -> Offering:
+def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) -> OfferedKernels:
     from gemmcheck.inductor.triton import config_lists, templates
 
     try:
@@ -46,19 +46,21 @@ def _attempt(problem: Problem, listing: ConfigList, against: ConfigList | None) 
     except (CannotCheck, OSError):
         raise
     except Exception as error:
-        return Offering(crash=f"lowering raised {type(error).__name__}: {' '.join(str(error).split())[:200]}")
-    offering = Offering(found.entries, found.count)
+        return OfferedKernels(
+            crash=f"lowering raised {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        )
+    offering = OfferedKernels(found.entries, found.count)
     dropped = {written for written, offered in found.entries if offered is None}
     dropped -= {offered for _, offered in found.entries}
     for choice in choices.templates if choices else []:
-        recipe = _recipe(problem, choice)
-        (offering.dropped if recipe.key in dropped else offering.recipes).append(recipe)
+        kernel = _record(problem, choice)
+        (offering.dropped if kernel.key in dropped else offering.kernels).append(kernel)
     if against is None:
-        offering.count = len(offering.recipes)
+        offering.count = len(offering.kernels)
     return offering
 
 
-def _recipe(problem: Problem, choice: TemplateChoice) -> Recipe:
+def _record(problem: Problem, choice: TemplateChoice) -> RecordedKernel:
     from gemmcheck.core.candidate import CompileError
     from gemmcheck.inductor.triton import compile_requests
 
@@ -70,4 +72,4 @@ def _recipe(problem: Problem, choice: TemplateChoice) -> Recipe:
     except CompileError:  # building it will say so
         source_hash, options = None, {}
     launch = list(choice.operands), list(choice.extra_arguments)
-    return Recipe(problem, choice.template, choice.config, source, source_hash, options, *launch)
+    return RecordedKernel(problem, choice.template, choice.config, source, source_hash, options, *launch)

@@ -1,48 +1,48 @@
-"""What a reviewer should know of a config, although it does not fail the change."""
+"""The warnings: what a reviewer should know about a config, although it does not fail the change."""
 
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig, config_label
 from gemmcheck.gate.changes import Change, Difference
-from gemmcheck.gate.findings import Remarks
+from gemmcheck.gate.findings import GateFindings
 from gemmcheck.gate.probes import clamps
-from gemmcheck.gate.recorded_kernels import Recipe
-from gemmcheck.gate.runner import Bench
+from gemmcheck.gate.recorded_kernels import RecordedKernel
+from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.safety import overflows
 
 
-def raise_concerns(bench: Bench, difference: Difference, remarks: Remarks) -> None:
+def add_warnings(runner: KernelRunner, difference: Difference, findings: GateFindings) -> None:
     def about(change: Change) -> None:
         _spills(change)
         _overflow(change)
         _rewritten(change, difference)
-        _duplicate(change, difference, bench)
+        _duplicate(change, difference, runner)
 
-    bench.map(about, difference.changes)
-    _dropped_options(bench, difference, remarks)
+    runner.map(about, difference.changes)
+    _dropped_options(runner, difference, findings)
 
 
 def _spills(change: Change) -> None:
     spilling = [
-        each for each in change.outcomes if each.result.resources.get("spills") and each.result.executed
+        each for each in change.checked if each.result.resources.get("spills") and each.result.executed
     ]
     if spilling:
         spilling.sort(key=lambda each: (each.forwarded, -each.result.resources["spills"]))
         worst = spilling[0]
-        change.remarks.add(
+        change.findings.add(
             "warning",
             Finding("spills", f"{worst.result.resources['spills']} vector registers are spilled"),
-            *(each.recipe.problem for each in spilling),
+            *(each.kernel.problem for each in spilling),
             forwarded=worst.forwarded,
         )
 
 
 def _overflow(change: Change) -> None:
     over = sorted(overflows(change, forwarded=True), key=lambda each: each.forwarded)
-    if over and not any(error.kind == "over-lds" for error in change.remarks.errors):
-        dtypes = ", ".join(dict.fromkeys(each.recipe.problem.dtype for each in over))
+    if over and not any(error.kind == "over-lds" for error in change.findings.errors):
+        dtypes = ", ".join(dict.fromkeys(each.kernel.problem.dtype for each in over))
         finding = Finding("over-lds", f"does not fit in {dtypes}: {over[0].result.reason}")
-        change.remarks.add(
-            "warning", finding, *(each.recipe.problem for each in over), forwarded=over[0].forwarded
+        change.findings.add(
+            "warning", finding, *(each.kernel.problem for each in over), forwarded=over[0].forwarded
         )
 
 
@@ -59,12 +59,12 @@ def _rewritten(change: Change, difference: Difference) -> None:
         offered = dict(offering.entries).get(change.config, change.config)
         is_news = (change.config, offered) not in difference.base[problem].entries
         if offered != change.config and is_news and not clamps(problem, change.config):
-            change.remarks.add("warning", Finding("rewritten", _rewriting(change.config, offered)), problem)
+            change.findings.add("warning", Finding("rewritten", _rewriting(change.config, offered)), problem)
 
 
-def _duplicate(change: Change, difference: Difference, bench: Bench) -> None:
-    if message := _repetition(change, difference) or _twin(change, difference, bench):
-        change.remarks.add("warning", Finding("duplicate", message))
+def _duplicate(change: Change, difference: Difference, runner: KernelRunner) -> None:
+    if message := _repetition(change, difference) or _twin(change, difference, runner):
+        change.findings.add("warning", Finding("duplicate", message))
 
 
 def _repetition(change: Change, difference: Difference) -> str | None:
@@ -80,19 +80,19 @@ def _repetition(change: Change, difference: Difference) -> str | None:
     )
 
 
-def _twin(change: Change, difference: Difference, bench: Bench) -> str | None:
+def _twin(change: Change, difference: Difference, runner: KernelRunner) -> str | None:
     """Another config with the same machine code, on one problem in each dtype."""
-    firsts = {each.recipe.problem.dtype: each.recipe for each in reversed(change.outcomes)}
+    firsts = {each.kernel.problem.dtype: each.kernel for each in reversed(change.checked)}
     ours = list(firsts.values())[::-1]
 
     def matches(name: str, *, forwarded: bool) -> bool:
         return all(
-            (other := _named(difference, recipe, name))
-            and bench.same_code(recipe, other, forwarded=forwarded)
-            for recipe in ours
+            (other := _named(difference, kernel, name))
+            and runner.same_code(kernel, other, forwarded=forwarded)
+            for kernel in ours
         )
 
-    for other in difference.new[ours[0].problem].recipes if ours else []:
+    for other in difference.new[ours[0].problem].kernels if ours else []:
         is_near = other.tile == ours[0].tile and other.name != ours[0].name
         if is_near and matches(other.name, forwarded=False):
             until = "" if matches(other.name, forwarded=True) else ", until torch passes its options on"
@@ -100,17 +100,17 @@ def _twin(change: Change, difference: Difference, bench: Bench) -> str | None:
     return None
 
 
-def _named(difference: Difference, beside: Recipe, name: str) -> Recipe | None:
-    return next((each for each in difference.new[beside.problem].recipes if each.name == name), None)
+def _named(difference: Difference, beside: RecordedKernel, name: str) -> RecordedKernel | None:
+    return next((each for each in difference.new[beside.problem].kernels if each.name == name), None)
 
 
-def _dropped_options(bench: Bench, difference: Difference, remarks: Remarks) -> None:
+def _dropped_options(runner: KernelRunner, difference: Difference, findings: GateFindings) -> None:
     """It is torch's doing, not any one config's."""
-    recipes = [recipe for change in difference.changes for recipe in change.kernels or change.stand_ins]
-    keys = sorted({key for recipe in recipes for key in recipe.dropped})
+    kernels = [kernel for change in difference.changes for kernel in change.kernels or change.stand_ins]
+    keys = sorted({key for kernel in kernels for key in kernel.dropped})
     if keys:
-        findings = [Finding("option-dropped", "", facts={"option": key}) for key in keys]
-        bench.known.label(findings, {"backend": "triton"})
+        losses = [Finding("option-dropped", "", facts={"option": key}) for key in keys]
+        runner.known.label(losses, {"backend": "triton"})
         message = f"torch does not pass {' or '.join(keys)} to Triton; the kernels were checked both ways"
-        known = findings[0].known if all(finding.known for finding in findings) else None
-        remarks.add("warning", Finding("option-dropped", message, known))
+        known = losses[0].known if all(loss.known for loss in losses) else None
+        findings.add("warning", Finding("option-dropped", message, known))

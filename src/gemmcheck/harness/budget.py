@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from gemmcheck.harness.results import LEDGER, Ledger
+from gemmcheck.harness.results import RESULTS, RunResults
 from gemmcheck.harness.run import RUN, TIERS
 from gemmcheck.support import cache
 from gemmcheck.support.errors import Exit
@@ -15,9 +15,9 @@ SPENT = "the time budget was spent"
 _NARROW_SCOPES = {"package", "module", "class"}
 
 
-def cut(ledger: Ledger) -> list[str]:
+def cut(results: RunResults) -> list[str]:
     """The tests that the budget left no time for."""
-    return [test["id"] for test in ledger.tests if (test["outcome"], test["message"]) == ("skipped", SPENT)]
+    return [test["id"] for test in results.tests if (test["outcome"], test["message"]) == ("skipped", SPENT)]
 
 
 class Budget:
@@ -48,12 +48,12 @@ class Budget:
             pytest.skip(SPENT)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        ledger = self._config.stash[LEDGER]
-        if cut(ledger) and all(test["outcome"] == "skipped" for test in ledger.tests):
+        results = self._config.stash[RESULTS]
+        if cut(results) and all(test["outcome"] == "skipped" for test in results.tests):
             session.exitstatus = session.exitstatus or Exit.CANNOT_CHECK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if names := cut(self._config.stash[LEDGER]):
+        if names := cut(self._config.stash[RESULTS]):
             line = f"gemmcheck: incomplete, {SPENT}; tests not checked: {len(names)}"
             terminalreporter.line(line, yellow=True)
 

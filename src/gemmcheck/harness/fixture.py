@@ -11,7 +11,7 @@ import pytest
 from gemmcheck.checker import Request
 from gemmcheck.checker.text import describe_counts, describe_finding, describe_trouble
 from gemmcheck.core.results import Finding, ProblemResult
-from gemmcheck.harness.run import Run
+from gemmcheck.harness.run import SuiteRun
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Gemm:
     """A new finding fails the test at once. Known ones make it xfail when it ends, so they hide nothing."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SuiteRun) -> None:
         self.run = run
         self.target = run.checker.target
         self.results: list[ProblemResult] = []
@@ -81,7 +81,7 @@ _GEMM = pytest.StashKey[Gemm]()
 
 
 @pytest.fixture
-def gemm(request: pytest.FixtureRequest, gemm_run: Run) -> Gemm:
+def gemm(request: pytest.FixtureRequest, gemm_run: SuiteRun) -> Gemm:
     request.node.stash[_GEMM] = Gemm(gemm_run)
     return request.node.stash[_GEMM]
 

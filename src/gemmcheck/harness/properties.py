@@ -12,7 +12,7 @@ from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Candidate
 from gemmcheck.core.results import CandidateResult, ProblemResult
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.harness.run import Run
+from gemmcheck.harness.run import SuiteRun
 from gemmcheck.support import seeded_hypothesis
 
 SHRINK_SECONDS = 60
@@ -23,7 +23,7 @@ class _Falsified(Exception):
 
 
 class Search:
-    def __init__(self, run: Run, complaint: Callable[[ProblemResult], str]) -> None:
+    def __init__(self, run: SuiteRun, complaint: Callable[[ProblemResult], str]) -> None:
         """`complaint` is empty for an acceptable result. Known issues are, so the search goes past them."""
         self._run, self._complaint = run, complaint
 

@@ -14,7 +14,7 @@ import pytest
 from gemmcheck.checker import known_issues
 from gemmcheck.harness import budget
 from gemmcheck.harness.baselines.comparison import BASELINES
-from gemmcheck.harness.results import LEDGER
+from gemmcheck.harness.results import RESULTS
 from gemmcheck.report import folder
 from gemmcheck.support.errors import BadInput, Exit
 
@@ -80,9 +80,9 @@ class Report:
             session.exitstatus = session.exitstatus or Exit.CANNOT_CHECK
 
     def _document(self, session: pytest.Session, status: int | None) -> dict[str, Any]:
-        ledger = self._config.stash[LEDGER]
-        run = ledger.to_json()
-        cut = budget.cut(ledger)
+        results = self._config.stash[RESULTS]
+        run = results.to_json()
+        cut = budget.cut(results)
         reported = {test["id"] for test in run["tests"]}
         missing = [name for name in self._selected if name not in reported]
         outcomes = {test["outcome"] for test in run["tests"] if test["message"] != run["stopped"]}

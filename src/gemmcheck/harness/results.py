@@ -9,12 +9,12 @@ import pytest
 from gemmcheck.checker.text import describe_target
 from gemmcheck.core.results import STATUSES
 from gemmcheck.core.target import Target
-from gemmcheck.harness.run import RUN, Run
+from gemmcheck.harness.run import RUN, SuiteRun
 from gemmcheck.support.errors import Exit
 
 
-class Ledger:
-    def __init__(self, run: Run) -> None:
+class RunResults:
+    def __init__(self, run: SuiteRun) -> None:
         self.tests: list[dict[str, Any]] = []
         self.targets: list[dict[str, Any]] = []  # several if xdist spans unlike machines
         self.stopped: str | None = None
@@ -96,13 +96,13 @@ def _message(report: pytest.TestReport) -> str:
     return getattr(report, "wasxfail", None) or report.longreprtext
 
 
-LEDGER = pytest.StashKey[Ledger]()
+RESULTS = pytest.StashKey[RunResults]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[LEDGER] = Ledger(config.stash[RUN])
+    config.stash[RESULTS] = RunResults(config.stash[RUN])
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(config.stash[LEDGER])
+        config.pluginmanager.register(config.stash[RESULTS])
 
 
 def pytest_report_header(config: pytest.Config) -> str:
@@ -111,12 +111,12 @@ def pytest_report_header(config: pytest.Config) -> str:
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    ledger = config.stash[LEDGER]
-    if ledger.targets:
+    results = config.stash[RESULTS]
+    if results.targets:
         terminalreporter.section("gemmcheck")
-        for target in ledger.targets:
+        for target in results.targets:
             terminalreporter.line(describe_target(Target.from_json(target)))
-        for line in _lines(ledger.to_json()):
+        for line in _lines(results.to_json()):
             terminalreporter.line(line)
 
 

@@ -20,7 +20,7 @@ TIERS = ("smoke", "premerge", "nightly")
 _REQUIREMENTS = ("gpu", "rocm", "ck")
 
 
-class Run:
+class SuiteRun:
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         self.target_name = parse_target(option.gemm_target)
@@ -93,13 +93,13 @@ def _one_of(option: str, text: str, choices: tuple[str, ...]) -> str:
     return text.strip().lower()
 
 
-RUN = pytest.StashKey[Run]()
+RUN = pytest.StashKey[SuiteRun]()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     try:
-        config.stash[RUN] = Run(config)
+        config.stash[RUN] = SuiteRun(config)
     except BadInput as error:
         raise pytest.UsageError(str(error)) from None
     config.add_cleanup(config.stash[RUN].close)
@@ -125,5 +125,5 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 @pytest.fixture(scope="session")
-def gemm_run(pytestconfig: pytest.Config) -> Run:
+def gemm_run(pytestconfig: pytest.Config) -> SuiteRun:
     return pytestconfig.stash[RUN]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pytest
 
 from gemmcheck.checker import Request
-from gemmcheck.harness.run import RUN, TIERS, Run
+from gemmcheck.harness.run import RUN, TIERS, SuiteRun
 
 _MARKERS = (
     "tier(name): runs from this tier up; smoke by default",
@@ -61,7 +61,7 @@ def _tier(item: pytest.Item) -> str:
     return TIERS[TIERS.index(marker.args[0]) if marker else 0]
 
 
-def _unmet_need(item: pytest.Item, run: Run) -> str | None:
+def _unmet_need(item: pytest.Item, run: SuiteRun) -> str | None:
     needs = [need for marker in item.iter_markers("needs") for need in marker.args]
     return next(filter(None, map(run.lacks, needs)), None)
 

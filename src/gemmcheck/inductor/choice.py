@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.instances import Instance
 
 
@@ -10,7 +10,7 @@ from gemmcheck.ck.instances import Instance
 class CkChoice:
     instance: Instance
     splits: int
-    recipe: Recipe
+    spec: BuildSpec
     operands: tuple[str, ...]  # the graph's buffers, in the order in which the entry point takes them
     sizes: tuple[int, ...]
 

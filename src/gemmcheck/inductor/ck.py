@@ -13,7 +13,7 @@ from torch._inductor.codegen.rocm.compile_command import rocm_compile_command
 from torch._inductor.codegen.rocm.rocm_kernel import ROCmTemplateCaller
 
 from gemmcheck.ck import package
-from gemmcheck.ck.build import LIBRARY_FILE, SOURCE_FILE, Recipe
+from gemmcheck.ck.build import LIBRARY_FILE, SOURCE_FILE, BuildSpec
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import Toolchain
 from gemmcheck.inductor import lowering
@@ -33,11 +33,11 @@ def settings(toolchain: Toolchain, architecture: str) -> dict[str, Any]:
     }
 
 
-def recipe(source: str, toolchain: Toolchain, architecture: str) -> Recipe:
+def spec(source: str, toolchain: Toolchain, architecture: str) -> BuildSpec:
     """How Inductor builds a source that it rendered."""
     with config.patch(settings(toolchain, architecture)):
         command = rocm_compile_command([SOURCE_FILE], LIBRARY_FILE, "so")
-    return Recipe.of(source, command, architecture, toolchain)
+    return BuildSpec.of(source, command, architecture, toolchain)
 
 
 def choices(
@@ -52,7 +52,7 @@ def choices(
         order = choice.template.input_reorder or range(len(choice.input_nodes))
         return CkChoice(
             *identify(choice),
-            recipe=recipe(choice.bmreq.source_code, toolchain, architecture),
+            spec=spec(choice.bmreq.source_code, toolchain, architecture),
             operands=tuple(choice.input_nodes[index].get_name() for index in order),
             sizes=tuple(map(int, choice.bmreq.extra_args)),
         )

@@ -22,7 +22,7 @@ _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 Block = tuple[slice, slice, slice]
 
 
-class Case:
+class TrialData:
     """`storages` are flat and start at offset 0. Elements that an operand does not cover are NaN."""
 
     def __init__(self, inputs: Inputs, device: str = "cpu", *, flushes_subnormals: bool = False) -> None:
@@ -101,7 +101,7 @@ class Case:
         return storage
 
 
-shared_case = functools.lru_cache(maxsize=6)(Case)  # all candidates of a problem use the same few
+shared_trial_data = functools.lru_cache(maxsize=6)(TrialData)  # all candidates of a problem use the same few
 
 
 def _storage_indices(layout: Layout, flat: torch.Tensor) -> torch.Tensor:

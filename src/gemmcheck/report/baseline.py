@@ -19,14 +19,14 @@ _LEAST_RANGE = 0.1  # of a history's axis, so that noise does not look like a tr
 
 
 @dataclass(frozen=True)
-class Point:
+class ChartPoint:
     x: float
     y: float
     label: str
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     problem: str
     backend: str
     verdict: str
@@ -36,10 +36,10 @@ class Row:
     tflops: str
     remarks: list[str]
     interval: list[float]  # its ends on the chart, where no change is in the middle
-    history: list[Point]
+    history: list[ChartPoint]
 
 
-class Comparison:
+class BaselineTable:
     def __init__(self, baseline: dict[str, Any]) -> None:
         self.timed = baseline["kind"] == "timing"
         self.title = "Timings" if self.timed else "Costs"
@@ -57,11 +57,11 @@ class Comparison:
             *([f"Saved to {baseline['saved_to']}."] if baseline["saved_to"] else []),
         ]
 
-    def _row(self, case: dict[str, Any]) -> Row:
+    def _row(self, case: dict[str, Any]) -> TableRow:
         interval = case["interval"] or []
         change = _percent(case["ratio"]) if case["ratio"] else ""
         earlier = [(f"{each['saved']} {_versions(each)}", each["value"]) for each in case["history"]]
-        return Row(
+        return TableRow(
             problem=case["problem"],
             backend=case["backend"],
             verdict=case["verdict"],
@@ -77,13 +77,13 @@ class Comparison:
     def _figure(self, value: float | None) -> str:
         return "" if value is None else f"{value:,.{2 if self.timed else 0}f}"
 
-    def _chart(self, history: list[tuple[str, float]]) -> list[Point]:
+    def _chart(self, history: list[tuple[str, float]]) -> list[ChartPoint]:
         if len(history) < 2:
             return []
         low, high = (extreme(value for _, value in history) for extreme in (min, max))
         extent = max(high - low, _LEAST_RANGE * high)
         return [
-            Point(
+            ChartPoint(
                 round(_CHART_WIDTH * index / (len(history) - 1), 1),
                 round(_CHART_HEIGHT * (0.5 - (value - (low + high) / 2) / extent), 1),
                 f"{self._figure(value)} {self.unit}: {label}",

@@ -30,7 +30,7 @@ _MOST_EXAMPLES = 50
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportEntry:
     title: str
     message: str = ""
     advice: str = ""
@@ -43,7 +43,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Occurrence:
     finding: dict[str, Any]
     test: str
     result: dict[str, Any] = field(default_factory=dict)
@@ -58,41 +58,43 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def sightings(test: dict[str, Any]) -> Iterator[Sighting]:
-    yield from (Sighting(finding, test["id"]) for finding in test["findings"])
+def occurrences(test: dict[str, Any]) -> Iterator[Occurrence]:
+    yield from (Occurrence(finding, test["id"]) for finding in test["findings"])
     for result in test["results"]:
-        yield from (Sighting(finding, test["id"], result) for finding in result["findings"])
+        yield from (Occurrence(finding, test["id"], result) for finding in result["findings"])
         for candidate in result["candidates"]:
-            yield from (Sighting(finding, test["id"], result, candidate) for finding in candidate["findings"])
+            yield from (
+                Occurrence(finding, test["id"], result, candidate) for finding in candidate["findings"]
+            )
 
 
-def new_entries(run: dict[str, Any]) -> list[Entry]:
+def new_entries(run: dict[str, Any]) -> list[ReportEntry]:
     """The widest faults come first. A failed test has its own entry unless a new finding explains it."""
-    groups: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[Occurrence]] = defaultdict(list)
     failed_tests = []
     for test in run["tests"]:
-        new = [each for each in sightings(test) if not each.finding["known"]]
+        new = [each for each in occurrences(test) if not each.finding["known"]]
         for each in new:
             groups[_likeness(each)].append(each)
         if test["outcome"] == "failed" and not new and test["message"] != run["stopped"]:
             failed_tests.append(
-                Entry("test failed", test["message"], place=test["id"], command=_rerun(run, test["id"]))
+                ReportEntry("test failed", test["message"], place=test["id"], command=_rerun(run, test["id"]))
             )
     return [
-        *(Entry("pytest error", error) for error in run["errors"]),
+        *(ReportEntry("pytest error", error) for error in run["errors"]),
         *(group_entry(run, group) for group in sorted(groups.values(), key=len, reverse=True)),
         *failed_tests,
         *(
-            Entry("known issue no longer reproduces", advice=_STALE_ADVICE, place=name, fails=False)
+            ReportEntry("known issue no longer reproduces", advice=_STALE_ADVICE, place=name, fails=False)
             for name in run["stale_known_issues"]
         ),
     ]
 
 
-def group_entry(run: dict[str, Any], group: list[Sighting]) -> Entry:
+def group_entry(run: dict[str, Any], group: list[Occurrence]) -> ReportEntry:
     first = group[0]
     kind, backend, op, *_ = _likeness(first)
-    return Entry(
+    return ReportEntry(
         title=f"{kind} in {backend} {op}" if backend else kind,
         message=first.finding["message"],
         advice=_ADVICE.get(kind, _USUAL_ADVICE),
@@ -104,13 +106,13 @@ def group_entry(run: dict[str, Any], group: list[Sighting]) -> Entry:
     )
 
 
-def _likeness(sighting: Sighting) -> tuple[str, ...]:
-    finding, result = sighting.finding, sighting.result
+def _likeness(occurrence: Occurrence) -> tuple[str, ...]:
+    finding, result = occurrence.finding, occurrence.result
     symptoms = (str(finding["facts"].get(name)) for name in _SYMPTOMS)
     return finding["kind"], result.get("backend", ""), result.get("problem", "").partition("-")[0], *symptoms
 
 
-def _extent(group: list[Sighting]) -> str:
+def _extent(group: list[Occurrence]) -> str:
     counts = {
         "candidate": len({each.candidate["name"] for each in group if each.candidate}),
         "problem": len({each.result["problem"] for each in group if each.result}),
@@ -122,7 +124,7 @@ def _extent(group: list[Sighting]) -> str:
     return f"{count(len(group), 'finding')}: {reach}.{clue}"
 
 
-def _shared_config(group: list[Sighting]) -> list[str]:
+def _shared_config(group: list[Occurrence]) -> list[str]:
     """The settings that all failing candidates share and that most passing ones, on these problems, lack."""
     failing = [each.candidate["config"] for each in group if each.candidate]
     results = {id(each.result): each.result for each in group if each.result}.values()

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from gemmcheck.report.baseline import Comparison
-from gemmcheck.report.findings import Entry
+from gemmcheck.report.baseline import BaselineTable
+from gemmcheck.report.findings import ReportEntry
 from gemmcheck.report.overview import Overview
 
 _PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ,.;:=+%'()-]*")
@@ -53,7 +53,7 @@ def _paragraphs(overview: Overview) -> Iterator[str]:
             yield f"## {title}\n\n{_list(items)}"
 
 
-def _entry(entry: Entry) -> Iterator[str]:
+def _entry(entry: ReportEntry) -> Iterator[str]:
     yield f"### {_prose(entry.title)}"
     yield _prose(entry.extent)
     yield _block("\n".join(filter(None, [entry.place, entry.message])))
@@ -61,7 +61,7 @@ def _entry(entry: Entry) -> Iterator[str]:
     yield _block(entry.command)
 
 
-def _comparison(comparison: Comparison) -> Iterator[str]:
+def _comparison(comparison: BaselineTable) -> Iterator[str]:
     yield f"## {comparison.title} against the baseline"
     yield ", ".join(f"{number} {verdict}" for verdict, number in comparison.counts.items())
     yield _list([_prose(line) for line in comparison.setting])

@@ -7,18 +7,18 @@ from typing import Any
 
 from gemmcheck.checker.text import describe_target
 from gemmcheck.core.target import Target
-from gemmcheck.report.baseline import Comparison
-from gemmcheck.report.findings import Entry, count, group_entry, new_entries, sightings
+from gemmcheck.report.baseline import BaselineTable
+from gemmcheck.report.findings import ReportEntry, count, group_entry, new_entries, occurrences
 
 
 @dataclass(frozen=True)
-class Gap:
+class NotChecked:
     what: str
     reason: str
     names: list[str]
 
 
-def gaps(run: dict[str, Any]) -> list[Gap]:
+def gaps(run: dict[str, Any]) -> list[NotChecked]:
     not_run = set(run["not_run"])
     skipped, unchecked = defaultdict(list), defaultdict(list)
     sampled, unselected = [], []
@@ -44,19 +44,19 @@ def gaps(run: dict[str, Any]) -> list[Gap]:
         ("problem", "checked on some candidates only", "the test chose among those offered", unselected),
     ]
     return [
-        Gap(f"{count(len(names), noun)} {fate}", reason, names)
+        NotChecked(f"{count(len(names), noun)} {fate}", reason, names)
         for noun, fate, reason, names in found
         if names
     ]
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownIssueEntry:
     id: str
     title: str
     link: str | None
     repro: str
-    example: Entry
+    example: ReportEntry
 
 
 class Overview:
@@ -65,7 +65,7 @@ class Overview:
         self.new = new_entries(run)
         self.known = _known(run)
         self.gaps = gaps(run)
-        self.comparison = Comparison(run["baseline"]) if run["baseline"] else None
+        self.comparison = BaselineTable(run["baseline"]) if run["baseline"] else None
         self.targets = [Target.from_json(each) for each in [run, *run["other_targets"]] if each["target"]]
 
     @property
@@ -106,10 +106,10 @@ class Overview:
         }
 
 
-def _known(run: dict[str, Any]) -> list[Known]:
+def _known(run: dict[str, Any]) -> list[KnownIssueEntry]:
     groups = defaultdict(list)
     for test in run["tests"]:
-        for each in sightings(test):
+        for each in occurrences(test):
             if each.finding["known"]:
                 groups[each.finding["known"]].append(each)
     known = []
@@ -118,6 +118,8 @@ def _known(run: dict[str, Any]) -> list[Known]:
         link = issue.get("link") or ""
         link = link if link.startswith("https://") else None
         known.append(
-            Known(name, issue.get("title", ""), link, issue.get("repro", ""), group_entry(run, group))
+            KnownIssueEntry(
+                name, issue.get("title", ""), link, issue.get("repro", ""), group_entry(run, group)
+            )
         )
     return known

@@ -24,11 +24,11 @@ _MOST_BYTES = 1 << 30
 _HISTORY_LENGTH = 30
 _MEMORY_TOLERANCE = 0.05  # drivers reserve different amounts
 
-Key = tuple[str, str]  # a problem's id and a backend
+CaseKey = tuple[str, str]  # a problem's id and a backend
 
 
 @dataclass(frozen=True)
-class Point:
+class HistoryPoint:
     """A case's figure in one baseline."""
 
     saved: str
@@ -37,14 +37,14 @@ class Point:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case(ABC):
+class BaselineCase(ABC):
     problem: Problem
     backend: str
     suite: str = ""  # the file that measures it
-    history: list[Point] = field(default_factory=list)  # of earlier baselines, oldest first
+    history: list[HistoryPoint] = field(default_factory=list)  # of earlier baselines, oldest first
 
     @property
-    def key(self) -> Key:
+    def key(self) -> CaseKey:
         return str(self.problem), self.backend
 
     @property
@@ -74,7 +74,7 @@ def _are_times(microseconds: list[float]) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TimingCase(Case):
+class TimingCase(BaselineCase):
     winner: Timed
     reference: Timed | None  # timed in the same rounds
     offered: list[str]  # the code of every candidate that passed
@@ -108,7 +108,7 @@ class Cost:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CostCase(Case):
+class CostCase(BaselineCase):
     candidates: dict[str, Cost]
 
     @property
@@ -116,7 +116,7 @@ class CostCase(Case):
         return sum(cost.total_instructions for cost in self.candidates.values())
 
 
-C = TypeVar("C", bound=Case)
+C = TypeVar("C", bound=BaselineCase)
 
 
 @dataclass(frozen=True)
@@ -134,12 +134,12 @@ class Baseline:
                 raise ValueError(f"it has {' '.join(key)} twice")
 
     @property
-    def cases(self) -> dict[Key, Case]:
+    def cases(self) -> dict[CaseKey, BaselineCase]:
         return {case.key: case for case in (*self.timings, *self.costs)}
 
-    def history(self, case: Case) -> list[Point]:
+    def history(self, case: BaselineCase) -> list[HistoryPoint]:
         """Up to and including this baseline."""
-        return [*case.history, Point(self.saved, self.target.versions, case.figure)][-_HISTORY_LENGTH:]
+        return [*case.history, HistoryPoint(self.saved, self.target.versions, case.figure)][-_HISTORY_LENGTH:]
 
     def succeeding(self, earlier: Baseline) -> Baseline:
         """With the earlier baseline's figures as its history."""

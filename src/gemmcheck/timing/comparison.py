@@ -9,7 +9,7 @@ from gemmcheck.checker.text import describe_finding
 from gemmcheck.core.results import Finding
 from gemmcheck.support.errors import Exit
 from gemmcheck.timing import serialization
-from gemmcheck.timing.baseline import Baseline, Case, Key
+from gemmcheck.timing.baseline import Baseline, BaselineCase, CaseKey
 
 _CHANGES = {
     "winner": "the winner changed",
@@ -19,7 +19,7 @@ _CHANGES = {
 
 
 @dataclass(kw_only=True)
-class Judgement:
+class CaseResult:
     """One case. Figures are median microseconds, or executed instructions summed over the candidates."""
 
     problem: str
@@ -38,7 +38,7 @@ class Judgement:
     findings: list[Finding] = field(default_factory=list)
 
     @property
-    def key(self) -> Key:
+    def key(self) -> CaseKey:
         return self.problem, self.backend
 
     def timing_text(self) -> str:
@@ -58,43 +58,45 @@ class Judgement:
         return "; ".join([f"{' -> '.join(figures)} instructions", *([self.note] if self.note else [])])
 
 
-def vanished(old: Case) -> Judgement:
+def vanished(old: BaselineCase) -> CaseResult:
     problem, backend = old.key
     finding = Finding("vanished", f"{problem} on {backend} is in the baseline, but is no longer measured")
-    return Judgement(problem=problem, backend=backend, verdict="vanished", old=old.figure, findings=[finding])
+    return CaseResult(
+        problem=problem, backend=backend, verdict="vanished", old=old.figure, findings=[finding]
+    )
 
 
-def unmeasured(old: Case, reason: str) -> Judgement:
+def unmeasured(old: BaselineCase, reason: str) -> CaseResult:
     problem, backend = old.key
     note = f"not measured: {reason}"
-    return Judgement(problem=problem, backend=backend, verdict="inconclusive", old=old.figure, note=note)
+    return CaseResult(problem=problem, backend=backend, verdict="inconclusive", old=old.figure, note=note)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BaselineComparison:
     old: Baseline | None
     new: Baseline
-    judgements: list[Judgement]
+    case_results: list[CaseResult]
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for each in self.judgements for finding in each.findings]
+        return [finding for each in self.case_results for finding in each.findings]
 
     @property
-    def shortfall(self) -> str | None:
-        """Why the comparison did not take place in full. A wide interval here and there is no shortfall."""
+    def why_incomplete(self) -> str | None:
+        """Why the comparison did not take place in full. A wide interval here and there does not count."""
         if self.old is None:
             return None
-        for each in self.judgements:
+        for each in self.case_results:
             if each.verdict == "inconclusive" and each.ratio is None:
                 return f"{each.problem} on {each.backend} was not compared with the baseline; {each.note}"
-        if all(each.verdict in ("new", "inconclusive") for each in self.judgements):
+        if all(each.verdict in ("new", "inconclusive") for each in self.case_results):
             return "no case of the baseline was compared to a conclusion"
         return None
 
     @property
     def exit_status(self) -> Exit:
-        return Exit.FINDING if self.findings else Exit.CANNOT_CHECK if self.shortfall else Exit.OK
+        return Exit.FINDING if self.findings else Exit.CANNOT_CHECK if self.why_incomplete else Exit.OK
 
     @property
     def changed_versions(self) -> dict[str, list[str | None]]:
@@ -117,7 +119,7 @@ class Comparison:
             "findings": serialization.dump(self.findings),
             "cases": [
                 {**serialization.dump(each), "history": serialization.dump(history.get(each.key, []))}
-                for each in self.judgements
+                for each in self.case_results
             ],
         }
 
@@ -127,10 +129,10 @@ class Comparison:
         yield f"{'costs' if emulated else 'timings'} on {self.new.target}{against}"
         for name, (old, new) in self.changed_versions.items():
             yield f"{name} changed: {old or 'none'} -> {new or 'none'}"
-        for each in self.judgements:
+        for each in self.case_results:
             details = each.cost_text() if emulated else each.timing_text()
             yield f"{each.verdict:<12} {each.problem} {each.backend}: {details}".removesuffix(": ")
             if emulated:
                 yield from (f"  {describe_finding(finding)}" for finding in each.findings)
-        counts = Counter(each.verdict for each in self.judgements)
+        counts = Counter(each.verdict for each in self.case_results)
         yield "cases: " + (", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "none")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.timing.baseline import Cost, CostCase
-from gemmcheck.timing.comparison import Judgement
+from gemmcheck.timing.comparison import CaseResult
 
 _MORE_INSTRUCTIONS_PERCENT = 5
 
@@ -29,10 +29,10 @@ def case_of(result: ProblemResult) -> CostCase | None:
     )
 
 
-def judge(old: CostCase | None, new: CostCase) -> Judgement:
-    judgement = Judgement(problem=str(new.problem), backend=new.backend, verdict="new", new=new.figure)
+def judge(old: CostCase | None, new: CostCase) -> CaseResult:
+    case_result = CaseResult(problem=str(new.problem), backend=new.backend, verdict="new", new=new.figure)
     if old is None:
-        return judgement
+        return case_result
     improved = recompiled = 0
     for name, before in old.candidates.items():
         after = new.candidates.get(name)
@@ -41,16 +41,18 @@ def judge(old: CostCase | None, new: CostCase) -> Judgement:
             rises = list(_rises(before, after))
             improved += any(_rises(after, before))
             recompiled += after.code != before.code
-        judgement.findings += [
+        case_result.findings += [
             Finding(kind, f"{name} on {new.problem} {text}", facts={"candidate": name})
             for kind, text in rises
         ]
     added = len(new.candidates.keys() - old.candidates.keys())
-    judgement.verdict = "worse" if judgement.findings else "better" if improved else "same"
-    judgement.old, judgement.ratio = old.figure, new.figure / max(old.figure, 1)
-    judgement.changed = "code" if recompiled else "neither"
-    judgement.note = f"{len(new.candidates)} candidates, {recompiled} with changed machine code, {added} new"
-    return judgement
+    case_result.verdict = "worse" if case_result.findings else "better" if improved else "same"
+    case_result.old, case_result.ratio = old.figure, new.figure / max(old.figure, 1)
+    case_result.changed = "code" if recompiled else "neither"
+    case_result.note = (
+        f"{len(new.candidates)} candidates, {recompiled} with changed machine code, {added} new"
+    )
+    return case_result
 
 
 def _rises(old: Cost, new: Cost) -> Iterator[tuple[str, str]]:

@@ -17,11 +17,11 @@ def binary_of(candidate: Candidate, target: Target) -> Binary | None:
     """None where the code is inside a library, or its launch cannot be described."""
     if isinstance(candidate, CkCandidate):
         return Binary(
-            host.load(candidate.recipe).built.library,
+            host.load(candidate.spec).built.library,
             build.ENTRY,
             [*candidate.operands, "out"],
             list(candidate.sizes),
-            workspace_bytes=workspace_or_reject(candidate.recipe, candidate.operands, candidate.sizes),
+            workspace_bytes=workspace_or_reject(candidate.spec, candidate.operands, candidate.sizes),
             splits=candidate.arithmetic.splits,
         )
     if not isinstance(candidate, TritonCandidate):

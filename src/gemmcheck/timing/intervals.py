@@ -63,7 +63,7 @@ def referenced(new: Sequence[Session], old: Sequence[Session]) -> Estimate:
     return _estimate(new_median - old_median, below, above, REFERENCE)
 
 
-def settled(first: Estimate, again: Callable[[], Estimate]) -> Estimate:
+def confirmed(first: Estimate, again: Callable[[], Estimate]) -> Estimate:
     """Measures a suspect or an unclear case again. `slower` stands only when it has been seen twice."""
     seen = [first]
     while seen[-1].verdict not in ("same", "faster"):

@@ -34,7 +34,7 @@ class StoredCandidate(Candidate):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class VerifiedKernel:
     """A kernel that passed the oracle in the form in which it is timed."""
 
     candidate: Candidate
@@ -48,7 +48,7 @@ class Entrant:
 class Stopwatch:
     def __init__(self, checker: Checker, plan: Plan | None = None) -> None:
         self._checker, self.plan = checker, plan or Plan()
-        self._winners: dict[tuple[Problem, str], Entrant] = {}
+        self._winners: dict[tuple[Problem, str], VerifiedKernel] = {}
 
     @functools.cached_property
     def target(self) -> Target:
@@ -56,48 +56,54 @@ class Stopwatch:
         target = self._checker.target
         return replace(target, versions=target.versions | self._checker.pool.submit(_versions).result())
 
-    def winner(self, passed: Sequence[tuple[Candidate, CandidateResult]], old: TimingCase | None) -> Entrant:
+    def winner(
+        self, passed: Sequence[tuple[Candidate, CandidateResult]], old: TimingCase | None
+    ) -> VerifiedKernel:
         candidates = [candidate for candidate, _ in passed]
         best = fastest(self._checker, candidates[0].problem, candidates, old.winner.name if old else None)
         self._winners[best.problem, best.backend] = self._storable(*passed[candidates.index(best)])
         return self._winners[best.problem, best.backend]
 
-    def reference(self, problem: Problem, old: TimingCase | None) -> Entrant | None:
+    def reference(self, problem: Problem, old: TimingCase | None) -> VerifiedKernel | None:
         """The baseline's own for as long as that runs, and at first the problem's fastest Triton kernel.
 
         That one meets the same limits as its rivals. A poorly tuned kernel waits for memory instead,
         and its time then moves by a tenth with the operands' addresses.
         """
-        if old and old.reference and (kept := self.revived(problem, old.reference)):
+        if old and old.reference and (kept := self.reloaded(problem, old.reference)):
             return kept
         if known := self._winners.get((problem, Triton().name)):
             return known
         _, passed = timer.passing(self._checker, Request(problem, Triton()))
         return self.winner(passed, None) if passed else None
 
-    def revived(self, problem: Problem, timed: Timed) -> Entrant | None:
+    def reloaded(self, problem: Problem, timed: Timed) -> VerifiedKernel | None:
         """None unless the stored kernel still loads and still passes the oracle."""
         return self._checked(problem, timed.name, timed.code, timed.binary)
 
-    def samples(self, *entrants: Entrant, fresh: bool = False, seconds: float = 0.0) -> list[list[float]]:
-        candidates = [entrant.candidate for entrant in entrants]
+    def samples(
+        self, *kernels: VerifiedKernel, fresh: bool = False, seconds: float = 0.0
+    ) -> list[list[float]]:
+        candidates = [kernel.candidate for kernel in kernels]
         plan = replace(self.plan, fresh=fresh, seconds=seconds)
         return timer.measure(self._checker, candidates[0].problem, candidates, plan)
 
-    def sessions(self, winner: Entrant, reference: Entrant, count: int) -> list[list[list[float]]]:
+    def sessions(
+        self, winner: VerifiedKernel, reference: VerifiedKernel, count: int
+    ) -> list[list[list[float]]]:
         """A winner that cannot be stored is judged by these alone, so each gets a process of its own."""
         fresh = not isinstance(winner.candidate, StoredCandidate)
         return [self.samples(winner, reference, fresh=fresh) for _ in range(count)]
 
-    def _storable(self, candidate: Candidate, checked: CandidateResult) -> Entrant:
+    def _storable(self, candidate: Candidate, checked: CandidateResult) -> VerifiedKernel:
         """The binary is what gets timed, so that old and new kernels are launched in the same way."""
         binary = self._checker.pool.submit(_binary, candidate).result()
         stored = self._checked(candidate.problem, candidate.name, checked.code, binary)
-        return stored or Entrant(candidate, checked.code)
+        return stored or VerifiedKernel(candidate, checked.code)
 
     def _checked(
         self, problem: Problem, name: str, code: str | None, binary: Binary | None
-    ) -> Entrant | None:
+    ) -> VerifiedKernel | None:
         if binary is None:
             return None
         candidate = StoredCandidate(
@@ -106,7 +112,7 @@ class Stopwatch:
         with suppress(WorkerLost):
             job = self._checker.pool.submit(jobs.verify, candidate, default_trials(problem))
             if job.result().status == "passed":
-                return Entrant(candidate, code)
+                return VerifiedKernel(candidate, code)
         return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from gemmcheck.core.results import Finding
 from gemmcheck.timing import intervals
 from gemmcheck.timing.baseline import Timed, TimingCase
-from gemmcheck.timing.comparison import Judgement
+from gemmcheck.timing.comparison import CaseResult
 from gemmcheck.timing.intervals import Estimate, Session
 from gemmcheck.timing.stopwatch import Stopwatch
 
@@ -20,9 +20,9 @@ def judge(
     cases: int,
     stopwatch: Stopwatch | None,
     retime: Retime | None = None,
-) -> Judgement:
+) -> CaseResult:
     """`cases` is how many verdicts the run gives. Without a stopwatch only the saved samples are used."""
-    judgement = Judgement(
+    case_result = CaseResult(
         problem=str(new.problem),
         backend=new.backend,
         verdict="new",
@@ -31,31 +31,31 @@ def judge(
         tflops=new.problem.flops / new.figure / 1e6,
     )
     if old is None:
-        return judgement
-    judgement.old, judgement.old_winner = old.figure, old.winner.name
-    judgement.changed = _change(old.winner, new.winner)
+        return case_result
+    case_result.old, case_result.old_winner = old.figure, old.winner.name
+    case_result.changed = _change(old.winner, new.winner)
     estimate = _replayed(old, new, cases, stopwatch) if stopwatch else None
     if estimate is None:
         estimate = _referenced(old, new, stopwatch, retime)
         if stopwatch and old.winner.binary:
-            judgement.note = "a stored kernel no longer runs"
+            case_result.note = "a stored kernel no longer runs"
         elif retime is None:
-            judgement.note = "from the saved sessions alone"
+            case_result.note = "from the saved sessions alone"
     if estimate is None or math.isinf(estimate.high):
-        judgement.verdict = "inconclusive"
-        judgement.note = (
+        case_result.verdict = "inconclusive"
+        case_result.note = (
             "too few samples" if estimate else "no kernel could be replayed, and no reference is shared"
         )
-        return judgement
-    judgement.verdict, judgement.method = estimate.verdict, estimate.method
-    judgement.ratio, judgement.interval = estimate.ratio, [estimate.low, estimate.high]
+        return case_result
+    case_result.verdict, case_result.method = estimate.verdict, estimate.method
+    case_result.ratio, case_result.interval = estimate.ratio, [estimate.low, estimate.high]
     if estimate.verdict == "slower" and old.winner.code in set(new.offered) - {new.winner.code}:
-        judgement.verdict = "inconclusive"
-        judgement.note = "the old winner is still offered unchanged, and lost the new run's selection"
+        case_result.verdict = "inconclusive"
+        case_result.note = "the old winner is still offered unchanged, and lost the new run's selection"
     elif estimate.verdict == "slower":
-        message = f"{new.problem} on {new.backend} takes {judgement.timing_text()}"
-        judgement.findings.append(Finding("slower", message))
-    return judgement
+        message = f"{new.problem} on {new.backend} takes {case_result.timing_text()}"
+        case_result.findings.append(Finding("slower", message))
+    return case_result
 
 
 def _change(old: Timed, new: Timed) -> str | None:
@@ -65,7 +65,7 @@ def _change(old: Timed, new: Timed) -> str | None:
 
 
 def _replayed(old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch) -> Estimate | None:
-    after, before = (stopwatch.revived(case.problem, case.winner) for case in (new, old))
+    after, before = (stopwatch.reloaded(case.problem, case.winner) for case in (new, old))
     if not (after and before):
         return None
 
@@ -73,7 +73,7 @@ def _replayed(old: TimingCase, new: TimingCase, cases: int, stopwatch: Stopwatch
         new_times, old_times = stopwatch.samples(after, before, fresh=fresh)
         return intervals.paired(new_times, old_times, cases=cases)
 
-    return intervals.settled(estimate(fresh=False), estimate)
+    return intervals.confirmed(estimate(fresh=False), estimate)
 
 
 def _referenced(
@@ -86,7 +86,7 @@ def _referenced(
     if old.reference.code != new.reference.code:
         if stopwatch is None:
             return None
-        ours, theirs = (stopwatch.revived(new.problem, each) for each in (new.reference, old.reference))
+        ours, theirs = (stopwatch.reloaded(new.problem, each) for each in (new.reference, old.reference))
         if not (ours and theirs):
             return None
         bridge = intervals.paired(*stopwatch.samples(ours, theirs)).ratio
@@ -96,4 +96,4 @@ def _referenced(
         return intervals.referenced(bridged, before)
 
     first = estimate(zip(new.winner.microseconds, new.reference.microseconds, strict=True))
-    return intervals.settled(first, lambda: estimate(retime())) if retime else first
+    return intervals.confirmed(first, lambda: estimate(retime())) if retime else first

@@ -14,7 +14,7 @@ from gemmcheck.core.target import Target
 from gemmcheck.devices.current import find_gpus
 from gemmcheck.devices.gpu import Gpu
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.trial_data import Case
+from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import tensors
 from gemmcheck.tunableop import replay
@@ -53,10 +53,10 @@ def _wrong_results(call: Call, target: Target) -> list[str]:
     """
     problem, messages = call.problem, []
     for trial in (Trial.INTEGERS,) * 2 if call.is_scaled else default_trials(problem):  # fp8 holds no more
-        case = Case(Inputs(problem, trial, blas_arithmetic(problem, target)))
+        data = TrialData(Inputs(problem, trial, blas_arithmetic(problem, target)))
         with tensors.matmul_precision(problem):
-            output = _make(call, case.storages)
-        if finding := case.judge(output.to("cpu", tensors.TORCH_DTYPES[problem.dtype])):
+            output = _make(call, data.storages)
+        if finding := data.judge(output.to("cpu", tensors.TORCH_DTYPES[problem.dtype])):
             messages.append(finding.message)
     return messages
 

@@ -44,7 +44,7 @@ _FIELDS = {
 
 
 @dataclass(frozen=True)
-class Expected:
+class PredictedRow:
     key: Key
     fields: dict[str, str]  # of BLAS_PARAMS, in order
 
@@ -59,7 +59,7 @@ class _Operand(NamedTuple):
     batch_stride: int = 0
 
 
-def predict(call: Call) -> list[Expected]:
+def predict(call: Call) -> list[PredictedRow]:
     """The rows of which TunableOp must write one, or none if the call never reaches BLAS.
 
     There are several where the bias could be fused, which depends on the release and the device.
@@ -87,7 +87,7 @@ def may_bypass(call: Call, *, rocm: bool) -> bool:
     return is_outer_product or (call.is_scaled and not rocm)
 
 
-def _row(call: Call, kind: str) -> Expected:
+def _row(call: Call, kind: str) -> PredictedRow:
     problem, result = call.problem, _TYPES[call.dtype]
     m, n, first, second, ldc = _blas_call(problem)
     batched = kind == "GemmStridedBatched"
@@ -129,7 +129,7 @@ def _row(call: Call, kind: str) -> Expected:
     flags = first.transpose + second.transpose
     sizes = (m, n, problem.k, problem.batch if batched else None, first.leading, second.leading, ldc)
     key = Key(kind, dtypes, flags.upper(), flags, *sizes, suffix)
-    return Expected(key, {name: str(values[name]) for name in _FIELDS[kind].split() if name in values})
+    return PredictedRow(key, {name: str(values[name]) for name in _FIELDS[kind].split() if name in values})
 
 
 def _blas_call(problem: Problem) -> tuple[int, int, _Operand, _Operand, int]:

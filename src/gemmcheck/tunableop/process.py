@@ -37,7 +37,7 @@ class ProcessFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Run:
+class ProcessResult:
     files: dict[str, str]  # all that the folder holds afterwards
     replays: list[Replay]
     wrong: list[str] = field(default_factory=list)  # the results that the oracle refused
@@ -58,7 +58,7 @@ def run(
     files: Mapping[str, str] | None = None,
     tune_offline: Sequence[str] = (),
     visible: Mapping[str, str],
-) -> Run:
+) -> ProcessResult:
     """Start with `files` and these TunableOp variables, tune the untuned rows, then make the calls.
 
     It uses the last GPU that the `visible` variables leave. With none, rows are replayed on meta tensors.
@@ -91,12 +91,12 @@ def run(
             raise ProcessFailed(f"with {dict(settings)}: {error}\n{ending}") from None
         report = json.loads(report_path.read_text())
         report["replays"] = [Replay(**replay) for replay in report["replays"]]
-        return Run({path.name: path.read_text() for path in folder.iterdir()}, **report)
+        return ProcessResult({path.name: path.read_text() for path in folder.iterdir()}, **report)
 
 
 def run_each(
     settings: Sequence[Mapping[str, str]], calls: Sequence[Call], *, visible: Mapping[str, str]
-) -> list[Run]:
+) -> list[ProcessResult]:
     """The same calls under each of the settings. Most of a process's time is its start, so they overlap."""
     with ThreadPoolExecutor(len(settings)) as threads:
         return list(threads.map(lambda each: run(each, calls, visible=visible), settings))

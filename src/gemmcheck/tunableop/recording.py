@@ -16,7 +16,7 @@ from gemmcheck.support.files import (
 )
 from gemmcheck.tunableop import process
 from gemmcheck.tunableop.calls import Call
-from gemmcheck.tunableop.process import BLAS_LOG, RECORDING, RESULTS, TUNING, UNTUNED, Run
+from gemmcheck.tunableop.process import BLAS_LOG, RECORDING, RESULTS, TUNING, UNTUNED, ProcessResult
 from gemmcheck.tunableop.rows import Log
 
 FOLDER = FIXTURES / "tunableop"
@@ -30,7 +30,7 @@ MODES = {
 _KIND, _LIMIT = "gemmcheck TunableOp recording", 64 << 20
 
 
-def run_every_mode(calls: list[Call], visible: Mapping[str, str]) -> dict[str, Run]:
+def run_every_mode(calls: list[Call], visible: Mapping[str, str]) -> dict[str, ProcessResult]:
     runs = process.run_each([settings for settings, _ in MODES.values()], calls, visible=visible)
     return dict(zip(MODES, runs, strict=True))
 
@@ -44,7 +44,7 @@ class Recording:
     texts: dict[str, str]  # by mode
 
     @classmethod
-    def of(cls, target: Target, calls: list[Call], runs: Mapping[str, Run]) -> Recording:
+    def of(cls, target: Target, calls: list[Call], runs: Mapping[str, ProcessResult]) -> Recording:
         texts = {mode: runs[mode].files.get(name, "") for mode, (_, name) in MODES.items()}
         return cls(target.device, target.versions["torch"], target.is_amd, calls, texts)
 

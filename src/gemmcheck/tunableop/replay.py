@@ -20,7 +20,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.offline import Replay
 from gemmcheck.tunableop.prediction import predict
-from gemmcheck.tunableop.rows import Row
+from gemmcheck.tunableop.rows import LogRow
 
 _DTYPES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f32"}
 
@@ -56,7 +56,7 @@ def _tune(line: str) -> Replay:
             tunable.tune_gemm_in_file(str(path))
         except Exception as raised:
             error = f"{type(raised).__name__}: {raised}"
-    return Replay(Row.parse(line).key, [], error, [str(warning.message) for warning in caught])
+    return Replay(LogRow.parse(line).key, [], error, [str(warning.message) for warning in caught])
 
 
 @contextmanager

@@ -8,13 +8,13 @@ MARKER = ",BLAS_PARAMS: "
 
 
 @dataclass(frozen=True)
-class Row:
+class LogRow:
     key: str  # the op signature and the parameters, with their comma
     tuning: tuple[str, ...]  # solution and time; empty in an untuned file
     payload: str | None  # the text after the marker; None without a marker
 
     @classmethod
-    def parse(cls, line: str) -> Row:
+    def parse(cls, line: str) -> LogRow:
         head, marker, payload = line.partition(MARKER)
         cells = head.split(",")
         return cls(",".join(cells[:2]), tuple(cells[2:]), payload if marker else None)
@@ -25,7 +25,7 @@ class Log:
     """A results file or an untuned file."""
 
     validators: list[tuple[str, str]]
-    rows: list[Row]
+    rows: list[LogRow]
 
     @classmethod
     def parse(cls, text: str) -> Log:
@@ -35,7 +35,7 @@ class Log:
                 name, _, value = line.removeprefix("Validator,").partition(",")
                 validators.append((name, value))
             else:
-                rows.append(Row.parse(line))
+                rows.append(LogRow.parse(line))
         return cls(validators, rows)
 
     @property

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from gemmcheck.support.errors import BadInput
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.keys import Key
-from gemmcheck.tunableop.prediction import Expected, may_bypass, predict
-from gemmcheck.tunableop.rows import Log, Row
+from gemmcheck.tunableop.prediction import PredictedRow, may_bypass, predict
+from gemmcheck.tunableop.rows import Log, LogRow
 
 _ROCM = {"PT_VERSION", "GCN_ARCH_NAME", "HIPBLASLT_VERSION", "ROCBLAS_VERSION"}
 _VALIDATORS = {
@@ -63,7 +63,7 @@ def wrong_results(log: Log, *, rocm: bool) -> list[str]:
     return [f"{row.key}: {fault}" for row in log.rows if (fault := _fault_in_result(row, rocm))]
 
 
-def _differences(payload: str | None, expected: Expected) -> list[str]:
+def _differences(payload: str | None, expected: PredictedRow) -> list[str]:
     if not payload:
         return [f"BLAS_PARAMS is {'missing' if payload is None else 'empty'}; required {expected.payload}"]
     seen = dict(re.findall(r"(\w+): ([^,}]*[^,} ])", payload))
@@ -77,7 +77,7 @@ def _differences(payload: str | None, expected: Expected) -> list[str]:
     return differences
 
 
-def _fault_in_result(row: Row, rocm: bool) -> str | None:
+def _fault_in_result(row: LogRow, rocm: bool) -> str | None:
     op, _, parameters = row.key.partition(",")
     try:
         key = Key.parse(op, parameters)

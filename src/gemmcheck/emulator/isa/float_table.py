@@ -8,7 +8,7 @@ import numpy as np
 
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.instruction import Operation
+from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits, division
 
 _F1, _F2, _F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
@@ -65,7 +65,7 @@ def _negation(comparison: Callable[[Array, Array], Array]) -> Callable[[Array, A
     return lambda a, b: ~comparison(a, b)
 
 
-TABLE: dict[str, Operation] = {
+TABLE: dict[str, Definition] = {
     "v_fma_f32": (_F3, floats.fused),
     "v_fmac_f32": (_F3, floats.fused),
     "v_min3_f32": (_F3, _of_three(floats.minimum)),
@@ -116,13 +116,13 @@ for _type in ("f16", "f32"):
 # The last source of these is not among their operands.
 IMPLIED_SOURCES = {"v_fmac_f32": "destination", "v_mac_f32": "destination", "v_div_fmas_f32": "vcc"}
 
-HALF_WRITING: dict[str, Operation] = {"v_fma_f16": ("f16 < f16 f16 f16", floats.fused)}
+HALF_WRITING: dict[str, Definition] = {"v_fma_f16": ("f16 < f16 f16 f16", floats.fused)}
 
-BEFORE_CDNA3: dict[str, Operation] = dict.fromkeys(
+BEFORE_CDNA3: dict[str, Definition] = dict.fromkeys(
     ("v_mad_f32", "v_mac_f32", "v_madmk_f32", "v_madak_f32"), (_F3, _unfused)
 )
-CDNA3: dict[str, Operation] = dict.fromkeys(("v_fmamk_f32", "v_fmaak_f32"), (_F3, floats.fused))
-CDNA4: dict[str, Operation] = {
+CDNA3: dict[str, Definition] = dict.fromkeys(("v_fmamk_f32", "v_fmaak_f32"), (_F3, floats.fused))
+CDNA4: dict[str, Definition] = {
     "v_cvt_pk_f16_f32": ("u32 < f32 f32", _packed(floats.to_f16)),
     "v_cvt_pk_bf16_f32": ("u32 < f32 f32", _packed(floats.to_bf16)),
     "v_cvt_f32_bf16": ("f32 < u16", floats.from_bf16),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gemmcheck.emulator.arrays import LANES, Array
-from gemmcheck.emulator.instruction import Operation
+from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits
 
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
@@ -67,7 +67,7 @@ def _median(a: Array, b: Array, c: Array) -> Array:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-TABLE: dict[str, Operation] = {
+TABLE: dict[str, Definition] = {
     "v_mov_b32": ("u32 < u32", lambda a: a),
     "v_accvgpr_read_b32": ("u32 < u32", lambda a: a),
     "v_accvgpr_write_b32": ("u32 < u32", lambda a: a),
@@ -152,9 +152,9 @@ SATURATING: dict[str, Callable[[Array, Array], Array]] = {
     "v_sub_u32": lambda a, b: a - np.minimum(a, b),
 }
 
-HALF_WRITING: dict[str, Operation] = {"v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c)}
+HALF_WRITING: dict[str, Definition] = {"v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c)}
 
-CDNA3: dict[str, Operation] = {
+CDNA3: dict[str, Definition] = {
     "v_mov_b64": ("u64 < u64", lambda a: a),
     "v_lshl_add_u64": ("u64 < u64 u32 u64", lambda a, count, c: (a << _SUPPORTED_SHIFTS.take(count & 7)) + c),
 }

@@ -13,23 +13,23 @@ from gemmcheck.emulator.isa import bits
 from gemmcheck.emulator.operands import parse_operand, reader, writer
 from gemmcheck.emulator.waves import EXEC, Waves
 
-Function = Callable[..., Array]
+ScalarFunction = Callable[..., Array]
 
 
 @dataclass(frozen=True)
-class _Operation:
+class _ScalarOperation:
     """`signature` gives the types of the result and the sources; "scc" as either stands for that bit."""
 
     signature: str
-    function: Function
-    scc: Function | None = None  # of the result and the sources
+    function: ScalarFunction
+    scc: ScalarFunction | None = None  # of the result and the sources
 
 
 def _nonzero(result: Array, *_sources: Array) -> Array:
     return result != 0
 
 
-def _overflows(operation: Function) -> Function:
+def _overflows(operation: ScalarFunction) -> ScalarFunction:
     """Whether the operation gives something else in 64 bits."""
     return lambda result, a, *rest: operation(a.astype(np.int64), *rest) != result
 
@@ -38,11 +38,11 @@ def _select(a: Array, b: Array, scc: Array) -> Array:
     return np.where(scc, a, b)
 
 
-def _shift_and_add(count: int) -> Function:
+def _shift_and_add(count: int) -> ScalarFunction:
     return lambda a, b: (a << count) + b
 
 
-_LOGIC: dict[str, Function] = {
+_LOGIC: dict[str, ScalarFunction] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -52,7 +52,7 @@ _LOGIC: dict[str, Function] = {
     "nor": lambda a, b: ~(a | b),
     "xnor": lambda a, b: ~(a ^ b),
 }
-_CARRYING: dict[str, tuple[str, Function]] = {
+_CARRYING: dict[str, tuple[str, ScalarFunction]] = {
     "s_add_u32": ("u32 u32 u32", operator.add),
     "s_sub_u32": ("u32 u32 u32", operator.sub),
     "s_add_i32": ("i32 i32 i32", operator.add),
@@ -65,50 +65,58 @@ _COMPARISONS = {**bits.COMPARISONS, "lg": operator.ne}
 
 _TABLE = {
     **{
-        name: _Operation(types, function, _overflows(function))
+        name: _ScalarOperation(types, function, _overflows(function))
         for name, (types, function) in _CARRYING.items()
     },
-    "s_mul_i32": _Operation("u32 u32 u32", operator.mul),
-    "s_mul_hi_u32": _Operation("u32 u32 u32", bits.multiply_high),
-    "s_mul_hi_i32": _Operation("i32 i32 i32", bits.multiply_high),
-    "s_abs_i32": _Operation("i32 i32", np.abs, _nonzero),
-    "s_flbit_i32": _Operation("i32 i32", bits.leading_signs),
-    "s_sext_i32_i8": _Operation("i32 u32", lambda a: a.astype(np.int8)),
-    "s_sext_i32_i16": _Operation("i32 u32", lambda a: a.astype(np.int16)),
-    "s_bfm_b32": _Operation("u32 u32 u32", lambda width, offset: (1 << (width & 31)) - 1 << (offset & 31)),
-    "s_pack_ll_b32_b16": _Operation("u32 u32 u32", lambda a, b: a & 0xFFFF | b << 16),
-    "s_pack_lh_b32_b16": _Operation("u32 u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000),
-    "s_pack_hh_b32_b16": _Operation("u32 u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000),
-    "s_cmp_eq_u64": _Operation("scc u64 u64", operator.eq),
-    "s_cmp_lg_u64": _Operation("scc u64 u64", operator.ne),
+    "s_mul_i32": _ScalarOperation("u32 u32 u32", operator.mul),
+    "s_mul_hi_u32": _ScalarOperation("u32 u32 u32", bits.multiply_high),
+    "s_mul_hi_i32": _ScalarOperation("i32 i32 i32", bits.multiply_high),
+    "s_abs_i32": _ScalarOperation("i32 i32", np.abs, _nonzero),
+    "s_flbit_i32": _ScalarOperation("i32 i32", bits.leading_signs),
+    "s_sext_i32_i8": _ScalarOperation("i32 u32", lambda a: a.astype(np.int8)),
+    "s_sext_i32_i16": _ScalarOperation("i32 u32", lambda a: a.astype(np.int16)),
+    "s_bfm_b32": _ScalarOperation(
+        "u32 u32 u32", lambda width, offset: (1 << (width & 31)) - 1 << (offset & 31)
+    ),
+    "s_pack_ll_b32_b16": _ScalarOperation("u32 u32 u32", lambda a, b: a & 0xFFFF | b << 16),
+    "s_pack_lh_b32_b16": _ScalarOperation("u32 u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000),
+    "s_pack_hh_b32_b16": _ScalarOperation("u32 u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000),
+    "s_cmp_eq_u64": _ScalarOperation("scc u64 u64", operator.eq),
+    "s_cmp_lg_u64": _ScalarOperation("scc u64 u64", operator.ne),
 }
 for _type in ("u32", "i32"):
-    _TABLE[f"s_min_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.minimum, lambda _, a, b: a < b)
-    _TABLE[f"s_max_{_type}"] = _Operation(f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a >= b)
+    _TABLE[f"s_min_{_type}"] = _ScalarOperation(f"{_type} {_type} {_type}", np.minimum, lambda _, a, b: a < b)
+    _TABLE[f"s_max_{_type}"] = _ScalarOperation(
+        f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a >= b
+    )
     for _name, _function in _COMPARISONS.items():
-        _TABLE[f"s_cmp_{_name}_{_type}"] = _Operation(f"scc {_type} {_type}", _function)
+        _TABLE[f"s_cmp_{_name}_{_type}"] = _ScalarOperation(f"scc {_type} {_type}", _function)
 for _size in (32, 64):
     _u, _i = f"u{_size}", f"i{_size}"
     _TABLE |= {
         **{
-            f"s_{name}_b{_size}": _Operation(f"{_u} {_u} {_u}", logic, _nonzero)
+            f"s_{name}_b{_size}": _ScalarOperation(f"{_u} {_u} {_u}", logic, _nonzero)
             for name, logic in _LOGIC.items()
         },
-        f"s_mov_b{_size}": _Operation(f"{_u} {_u}", lambda a: a),
-        f"s_not_b{_size}": _Operation(f"{_u} {_u}", operator.invert, _nonzero),
-        f"s_brev_b{_size}": _Operation(f"{_u} {_u}", bits.reverse),
-        f"s_cselect_b{_size}": _Operation(f"{_u} {_u} {_u} scc", _select),
-        f"s_lshl_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_left, _nonzero),
-        f"s_lshr_b{_size}": _Operation(f"{_u} {_u} u32", bits.shift_right, _nonzero),
-        f"s_ashr_i{_size}": _Operation(f"{_i} {_i} u32", bits.shift_right, _nonzero),
-        f"s_bitcmp0_b{_size}": _Operation(f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 0),
-        f"s_bitcmp1_b{_size}": _Operation(f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 1),
-        f"s_bcnt1_i32_b{_size}": _Operation(f"u32 {_u}", bits.count_ones, _nonzero),
-        f"s_ff1_i32_b{_size}": _Operation(f"i32 {_u}", bits.lowest_one),
-        f"s_flbit_i32_b{_size}": _Operation(f"i32 {_u}", bits.leading_zeros),
+        f"s_mov_b{_size}": _ScalarOperation(f"{_u} {_u}", lambda a: a),
+        f"s_not_b{_size}": _ScalarOperation(f"{_u} {_u}", operator.invert, _nonzero),
+        f"s_brev_b{_size}": _ScalarOperation(f"{_u} {_u}", bits.reverse),
+        f"s_cselect_b{_size}": _ScalarOperation(f"{_u} {_u} {_u} scc", _select),
+        f"s_lshl_b{_size}": _ScalarOperation(f"{_u} {_u} u32", bits.shift_left, _nonzero),
+        f"s_lshr_b{_size}": _ScalarOperation(f"{_u} {_u} u32", bits.shift_right, _nonzero),
+        f"s_ashr_i{_size}": _ScalarOperation(f"{_i} {_i} u32", bits.shift_right, _nonzero),
+        f"s_bitcmp0_b{_size}": _ScalarOperation(
+            f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 0
+        ),
+        f"s_bitcmp1_b{_size}": _ScalarOperation(
+            f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 1
+        ),
+        f"s_bcnt1_i32_b{_size}": _ScalarOperation(f"u32 {_u}", bits.count_ones, _nonzero),
+        f"s_ff1_i32_b{_size}": _ScalarOperation(f"i32 {_u}", bits.lowest_one),
+        f"s_flbit_i32_b{_size}": _ScalarOperation(f"i32 {_u}", bits.leading_zeros),
     }
     for _type in (_u, _i):
-        _TABLE[f"s_bfe_{_type}"] = _Operation(
+        _TABLE[f"s_bfe_{_type}"] = _ScalarOperation(
             f"{_type} {_type} u32", lambda a, place: bits.field(a, place, place >> 16 & 0x7F), _nonzero
         )
 
@@ -116,8 +124,8 @@ for _size in (32, 64):
 _IN_PLACE = {
     "s_addk_i32": _TABLE["s_add_i32"],
     "s_mulk_i32": _TABLE["s_mul_i32"],
-    "s_bitset0_b32": _Operation("u32 u32 u32", lambda a, bit: a & ~(1 << (bit & 31))),
-    "s_bitset1_b32": _Operation("u32 u32 u32", lambda a, bit: a | 1 << (bit & 31)),
+    "s_bitset0_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a & ~(1 << (bit & 31))),
+    "s_bitset1_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a | 1 << (bit & 31)),
 }
 # These end in a 16-bit constant, which the name's type extends.
 _SHORT = {
@@ -171,7 +179,7 @@ def _read_scc(waves: Waves) -> Array:
     return waves.scc
 
 
-def _save_exec(logic: Function) -> Decoder:
+def _save_exec(logic: ScalarFunction) -> Decoder:
     def decode(statement: Statement) -> Instruction:
         destination, source = statement.operands(2)
         write = writer(destination, "u64")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gemmcheck.emulator.arrays import Array, uniform
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Operation, Statement, needing
+from gemmcheck.emulator.instruction import Decoder, Definition, Execute, Instruction, Statement, needing
 from gemmcheck.emulator.isa import dpp, float_table, integer_table
 from gemmcheck.emulator.operands import (
     Operand,
@@ -177,7 +177,7 @@ def _truth_table(kind: str) -> Decoder:
     return decode
 
 
-def _decoders(table: dict[str, Operation]) -> dict[str, Decoder]:
+def _decoders(table: dict[str, Definition]) -> dict[str, Decoder]:
     return {mnemonic: _plain(*operation) for mnemonic, operation in table.items()}
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Fault
-from gemmcheck.emulator.program import Block
-from gemmcheck.emulator.races.waits import Operation, follow
+from gemmcheck.emulator.program import BasicBlock
+from gemmcheck.emulator.races.waits import PendingAccess, follow
 from gemmcheck.emulator.trace import LdsAccess, Trace
 
 
@@ -22,7 +22,7 @@ class _Use:
     """An access by some waves of one workgroup that share a path."""
 
     access: LdsAccess
-    operation: Operation
+    operation: PendingAccess
     group: int
     waves: tuple[int, ...]
 
@@ -43,7 +43,7 @@ class _Use:
         )
 
 
-def check_batch(blocks: list[Block], trace: Trace, waves: int, lds_bytes: int) -> int | None:
+def check_batch(blocks: list[BasicBlock], trace: Trace, waves: int, lds_bytes: int) -> int | None:
     """Reports early uses of registers and LDS races. Returns any instruction that read unwritten LDS."""
     alike = all(active is None for _, active in trace.steps) and all(
         len(access.addresses) == 1 and (access.lanes is None or len(access.lanes) == 1)
@@ -55,7 +55,9 @@ def check_batch(blocks: list[Block], trace: Trace, waves: int, lds_bytes: int) -
     return next((read for read in blind_reads if read is not None), None)
 
 
-def _check_workgroup(blocks: list[Block], trace: Trace, group: int, waves: int, lds_bytes: int) -> int | None:
+def _check_workgroup(
+    blocks: list[BasicBlock], trace: Trace, group: int, waves: int, lds_bytes: int
+) -> int | None:
     paths = defaultdict(list)
     for wave in range(waves):
         steps = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.instruction import Instruction
-from gemmcheck.emulator.program import Block
+from gemmcheck.emulator.program import BasicBlock
 from gemmcheck.emulator.trace import Trace
 
 _NEVER = 1 << 30
@@ -19,7 +19,7 @@ _CAPACITIES = {"vector": 63, "lds": 15, "scalar": _NEVER}
 
 
 @dataclass(slots=True)
-class Operation:
+class PendingAccess:
     instruction: int
     queue: str
     loads: int
@@ -29,7 +29,9 @@ class Operation:
     last_epoch: int = _NEVER
 
 
-def follow(blocks: list[Block], trace: Trace, steps: tuple[int, ...]) -> dict[tuple[int, int], Operation]:
+def follow(
+    blocks: list[BasicBlock], trace: Trace, steps: tuple[int, ...]
+) -> dict[tuple[int, int], PendingAccess]:
     """The operations of a wave that ran these steps, by step and instruction. Reports early uses."""
     wave = _Wave()
     operations = {}
@@ -59,10 +61,10 @@ class _Wave:
     def __init__(self) -> None:
         self.clock = self.epoch = 0
         self.pending = 0  # the registers that outstanding loads will fill
-        self._queues: dict[str, deque[Operation]] = {name: deque() for name in _CAPACITIES}
+        self._queues: dict[str, deque[PendingAccess]] = {name: deque() for name in _CAPACITIES}
 
-    def issue(self, number: int, queue: str, loads: int) -> Operation:
-        self._queues[queue].append(Operation(number, queue, loads, self.clock, self.epoch))
+    def issue(self, number: int, queue: str, loads: int) -> PendingAccess:
+        self._queues[queue].append(PendingAccess(number, queue, loads, self.clock, self.epoch))
         self.pending |= loads
         return self._queues[queue][-1]
 
@@ -85,7 +87,7 @@ class _Wave:
                 for operation in each:
                     self.pending |= operation.loads
 
-    def awaited_by(self, instruction: Instruction) -> Operation | None:
+    def awaited_by(self, instruction: Instruction) -> PendingAccess | None:
         """An outstanding load of one of the instruction's registers."""
         for name, queue in self._queues.items():
             # A load may refill a register that an earlier load of its own in-order queue is still to fill.

@@ -12,8 +12,8 @@ from gemmcheck.core.target import Target
 from gemmcheck.harness.run import RUN
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
 from gemmcheck.timing import baseline, serialization
-from gemmcheck.timing.baseline import Baseline, Key
-from gemmcheck.timing.comparison import Comparison, Judgement, unmeasured, vanished
+from gemmcheck.timing.baseline import Baseline, CaseKey
+from gemmcheck.timing.comparison import BaselineComparison, CaseResult, unmeasured, vanished
 
 _CLOSING_TEST = "baseline"
 
@@ -28,11 +28,11 @@ class Baselines:
         )
         self.old = baseline.read(self._source) if self._source else None
         self.requested = bool(self._source or self._destination)
-        self.left_out: set[Key] = set()  # by the user's selection of tests
+        self.left_out: set[CaseKey] = set()  # by the user's selection of tests
         self._replaced = _replaceable(self._destination) if self._destination else None
-        self._measured: dict[Key, tuple[Baseline, Judgement]] = {}
-        self._obstacles: dict[Key, str] = {}
-        self._missing: list[Judgement] = []
+        self._measured: dict[CaseKey, tuple[Baseline, CaseResult]] = {}
+        self._obstacles: dict[CaseKey, str] = {}
+        self._missing: list[CaseResult] = []
         self._saved_to: Path | None = None
 
     def refusal(self, target: Target) -> str | None:
@@ -41,9 +41,9 @@ class Baselines:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "gemmcheck_case", None):
             key = record["problem"], record["backend"]
-            if "judgement" in record:
+            if "case_result" in record:
                 alone = serialization.load(Baseline, record["baseline"])
-                self._measured[key] = alone, serialization.load(Judgement, record["judgement"])
+                self._measured[key] = alone, serialization.load(CaseResult, record["case_result"])
             elif not report.passed:
                 self._obstacles[key] = record["obstacle"]
 
@@ -73,15 +73,15 @@ class Baselines:
         saved_to = self._saved_to and str(self._saved_to)
         return {**comparison.to_json(), "saved_to": saved_to} if comparison else None
 
-    def _comparison(self) -> Comparison | None:
+    def _comparison(self) -> BaselineComparison | None:
         measured = [self._measured[key] for key in sorted(self._measured)]
-        judgements = [judgement for _, judgement in measured] + self._missing
+        case_results = [case_result for _, case_result in measured] + self._missing
         first = measured[0][0] if measured else self.old
-        if first is None or not judgements:
+        if first is None or not case_results:
             return None
         timings = [case for each, _ in measured for case in each.timings]
         costs = [case for each, _ in measured for case in each.costs]
-        return Comparison(self.old, Baseline(first.target, timings, costs, first.saved), judgements)
+        return BaselineComparison(self.old, Baseline(first.target, timings, costs, first.saved), case_results)
 
     def _close(self, session: pytest.Session) -> None:
         for key, case in self.old.cases.items() if self.old else ():
@@ -89,27 +89,27 @@ class Baselines:
                 obstacle = self._obstacles.get(key)
                 self._missing.append(unmeasured(case, obstacle) if obstacle else vanished(case))
         comparison = self._comparison()
-        shortfall = comparison and comparison.shortfall
+        why_incomplete = comparison and comparison.why_incomplete
         if comparison is None or not self._measured:
             reason = next(iter(self._obstacles.values()), "the selection holds no timing or cost test")
-            shortfall = f"nothing was measured for the baseline: {reason}"
+            why_incomplete = f"nothing was measured for the baseline: {reason}"
         elif self._destination:
             try:
                 self._save(self._destination, comparison)
             except OSError as error:
-                shortfall = f"could not write {self._destination}: {error.strerror}"
+                why_incomplete = f"could not write {self._destination}: {error.strerror}"
         findings = [finding for each in self._missing for finding in each.findings]
-        if findings or shortfall:
+        if findings or why_incomplete:
             lines = [
                 *map(describe_finding, findings),
-                *([f"could not check: {shortfall}"] if shortfall else []),
+                *([f"could not check: {why_incomplete}"] if why_incomplete else []),
             ]
             record = {"findings": serialization.dump(findings)}
             if not (findings or session.testsfailed):
                 record["stopped"] = lines[-1]
             fail_closing_test(session, "\n".join(lines), record)
 
-    def _save(self, path: Path, comparison: Comparison) -> None:
+    def _save(self, path: Path, comparison: BaselineComparison) -> None:
         """A baseline that the run does not live up to is never replaced by that same run."""
         if self._source and path.exists() and path.samefile(self._source) and comparison.exit_status:
             return

@@ -12,16 +12,16 @@ from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Backend
 from gemmcheck.core.results import ProblemResult
 from gemmcheck.harness.baselines.comparison import BASELINES
-from gemmcheck.harness.baselines.pytest_benchmark import Bench
+from gemmcheck.harness.baselines.pytest_benchmark import BenchmarkRecorder
 from gemmcheck.harness.baselines.selection import key_of, suite_of
 from gemmcheck.harness.fixture import Gemm
-from gemmcheck.harness.run import Run
+from gemmcheck.harness.run import SuiteRun
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.timing import costs as cost_rules
 from gemmcheck.timing import serialization, timer, verdicts
 from gemmcheck.timing.baseline import Baseline, TimingCase
-from gemmcheck.timing.comparison import Judgement
+from gemmcheck.timing.comparison import CaseResult
 from gemmcheck.timing.intervals import SESSIONS
 from gemmcheck.timing.stopwatch import Stopwatch
 from gemmcheck.timing.timer import ROUNDS, Plan
@@ -37,18 +37,18 @@ class _Measuring:
             raise CannotCheck(refusal)
         self._old = baselines.old or Baseline(gemm.target)
 
-    def _conclude(self, result: ProblemResult, new: Baseline, judgement: Judgement) -> None:
+    def _conclude(self, result: ProblemResult, new: Baseline, case_result: CaseResult) -> None:
         """A wrong candidate fails the test too, but does not keep the right ones from being measured."""
         self._item.stash[_MEASURED] = {
             "baseline": serialization.dump(new),
-            "judgement": serialization.dump(judgement),
+            "case_result": serialization.dump(case_result),
         }
         try:
             self._gemm.judge(result)
         finally:
-            self._gemm.report(judgement.findings)
-        if judgement.verdict == "inconclusive":
-            pytest.skip(f"inconclusive: {judgement.timing_text()}")
+            self._gemm.report(case_result.findings)
+        if case_result.verdict == "inconclusive":
+            pytest.skip(f"inconclusive: {case_result.timing_text()}")
 
     def _give_up(self, result: ProblemResult) -> None:
         if result.findings or result.having("unchecked"):
@@ -58,7 +58,7 @@ class _Measuring:
 
 
 class Costs(_Measuring):
-    def hold(self, problem: Problem, backend: Backend) -> None:
+    def assert_no_regression(self, problem: Problem, backend: Backend) -> None:
         """No candidate has vanished, spills more, has lower occupancy or executes 5% more instructions."""
         result = self._gemm.run.result(Request(problem, backend))
         case = cost_rules.case_of(result)
@@ -70,22 +70,24 @@ class Costs(_Measuring):
 
 
 class Timings(_Measuring):
-    def __init__(self, item: pytest.Item, gemm: Gemm, bench: Bench, stopwatch: Stopwatch) -> None:
+    def __init__(
+        self, item: pytest.Item, gemm: Gemm, recorder: BenchmarkRecorder, stopwatch: Stopwatch
+    ) -> None:
         super().__init__(item, gemm)
-        self._bench, self._stopwatch = bench, stopwatch
+        self._recorder, self._stopwatch = recorder, stopwatch
 
-    def hold(self, problem: Problem, backend: Backend) -> None:
+    def assert_no_regression(self, problem: Problem, backend: Backend) -> None:
         """The fastest candidate that passed the oracle is no slower than the baseline's."""
-        bench, stopwatch = self._bench, self._stopwatch
+        recorder, stopwatch = self._recorder, self._stopwatch
         result, passed = timer.passing(self._gemm.run.checker, Request(problem, backend))
         if not passed:
             return self._give_up(result)
-        if bench.obstacle:
+        if recorder.obstacle:
             self._gemm.judge(result)
-            pytest.skip(bench.obstacle)
+            pytest.skip(recorder.obstacle)
         old = next((each for each in self._old.timings if each.key == (str(problem), backend.name)), None)
         winner, reference = stopwatch.winner(passed, old), stopwatch.reference(problem, old)
-        first = stopwatch.samples(winner, *filter(None, [reference]), seconds=bench.seconds)
+        first = stopwatch.samples(winner, *filter(None, [reference]), seconds=recorder.seconds)
         # A session ends with the plan's rounds, however long pytest-benchmark's options make the first.
         times, sessions = first[0], [[each[: stopwatch.plan.rounds] for each in first]]
         retime = None
@@ -106,11 +108,11 @@ class Timings(_Measuring):
             "config": next(checked.config for _, checked in passed if checked.name == case.winner.name),
             **stopwatch.target.to_json(),
         }
-        bench.record(problem, times, facts)
-        judgement = verdicts.judge(
+        recorder.record(problem, times, facts)
+        case_result = verdicts.judge(
             old, case, cases=len(self._old.timings), stopwatch=stopwatch, retime=retime
         )
-        self._conclude(result, Baseline(stopwatch.target, timings=[case]), judgement)
+        self._conclude(result, Baseline(stopwatch.target, timings=[case]), case_result)
 
 
 @pytest.fixture
@@ -119,14 +121,14 @@ def costs(request: pytest.FixtureRequest, gemm: Gemm) -> Costs:
 
 
 @pytest.fixture(scope="session")
-def gemm_stopwatch(pytestconfig: pytest.Config, gemm_run: Run) -> Stopwatch:
+def gemm_stopwatch(pytestconfig: pytest.Config, gemm_run: SuiteRun) -> Stopwatch:
     rounds = max(pytestconfig.option.benchmark_min_rounds, ROUNDS)
     return Stopwatch(gemm_run.checker, Plan(rounds))
 
 
 @pytest.fixture
 def timings(request: pytest.FixtureRequest, gemm: Gemm, benchmark: Any, gemm_stopwatch: Stopwatch) -> Timings:
-    return Timings(request.node, gemm, Bench(request.config, benchmark), gemm_stopwatch)
+    return Timings(request.node, gemm, BenchmarkRecorder(request.config, benchmark), gemm_stopwatch)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

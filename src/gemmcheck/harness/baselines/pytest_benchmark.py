@@ -19,7 +19,7 @@ def device_clock() -> float:
     return _elapsed
 
 
-class Bench:
+class BenchmarkRecorder:
     """pytest-benchmark's fixture and options, for times that a worker has measured on the device."""
 
     def __init__(self, config: pytest.Config, fixture: Any) -> None:

@@ -10,7 +10,7 @@ from gemmcheck.harness.run import RUN
 from gemmcheck.harness.workload import WORKLOAD
 from gemmcheck.problem import Problem
 from gemmcheck.support.files import SUITES
-from gemmcheck.timing.baseline import Key
+from gemmcheck.timing.baseline import CaseKey
 
 _MARKER = (
     "baseline(*problems, workload=ops): measures each as `problem`, and those of --gemm-shapes with these ops"
@@ -26,7 +26,7 @@ _BENCHMARK_OPTIONS = (
 )
 
 
-def key_of(item: pytest.Item) -> Key | None:
+def key_of(item: pytest.Item) -> CaseKey | None:
     if item.get_closest_marker("baseline") is None or not hasattr(item, "callspec"):
         return None
     return str(item.callspec.params["problem"]), item.callspec.params["backend"].name
@@ -78,7 +78,7 @@ def _is_wanted(item: pytest.Item) -> bool:
 
 def _left_out(
     config: pytest.Config, collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]
-) -> set[Key]:
+) -> set[CaseKey]:
     """The cases that were deselected, or whose file was not named or only in part. They have not vanished."""
     old = config.stash[BASELINES].old
     if old is None:

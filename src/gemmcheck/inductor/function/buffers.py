@@ -19,7 +19,7 @@ _GUARD_BYTES = 1 << 16
 _host_address = torch.Tensor.data_ptr
 
 
-class OnGpu:
+class GuardedBuffers:
     """Each buffer lies between guards."""
 
     def __init__(self, wrapper: Any) -> None:
@@ -40,7 +40,7 @@ class OnGpu:
         return data[_GUARD_BYTES:][:size].view(dtype).as_strided(shape, strides)
 
 
-class InEmulator:
+class EmulatedBuffers:
     """The wrapper handles CPU tensors. Each storage becomes a region, whose address `data_ptr` gives."""
 
     def __init__(self, wrapper: Any, machine: Machine, arguments: Arguments) -> None:

@@ -33,7 +33,7 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
     ck = CkChoice(
         instance,
         splits,
-        ck_choices.recipe(caller.bmreq.source_code, toolchain_for(target), target.name),
+        ck_choices.spec(caller.bmreq.source_code, toolchain_for(target), target.name),
         ("a", "b", "bias")[: len(buffers)],
         tuple(map(int, caller.bmreq.extra_args)),
     )
@@ -41,8 +41,8 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
         "offset_in_buffer": any(node.get_layout().offset != 0 for node in caller.input_nodes),
         "buffer_used_twice": len(buffers) < len(caller.input_nodes),
     }
-    alias = tuple(re.findall(r"using Operation_\w+", ck.recipe.source))  # it spells out every parameter
-    return Choice(f"{instance.name}-{splits}", op, alias or (ck.recipe.source,), ck=ck, facts=facts)
+    alias = tuple(re.findall(r"using Operation_\w+", ck.spec.source))  # it spells out every parameter
+    return Choice(f"{instance.name}-{splits}", op, alias or (ck.spec.source,), ck=ck, facts=facts)
 
 
 def _template(op: str, caller: Any) -> Choice:

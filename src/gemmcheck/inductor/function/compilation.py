@@ -18,7 +18,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.select_algorithm import AlgorithmSelectorCache, ExternKernelCaller
 from torch.fx.experimental import _config as shape_config
 
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.target import Target
 from gemmcheck.inductor import ck as ck_choices
@@ -26,7 +26,7 @@ from gemmcheck.inductor import lowering
 from gemmcheck.inductor.choice import Choice
 from gemmcheck.inductor.function import choices as whole_choices
 from gemmcheck.inductor.function import without_gpu
-from gemmcheck.inductor.function.kernels import Generated, GeneratedCk, GeneratedTriton
+from gemmcheck.inductor.function.kernels import WrapperCkKernel, WrapperKernel, WrapperTritonKernel
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
@@ -39,7 +39,7 @@ class _Stop(BaseException):
 
 
 @dataclass
-class Program:
+class CompiledFunction:
     """What Inductor offers and generates for a function."""
 
     problem: Problem
@@ -48,7 +48,7 @@ class Program:
     forwarded: Mapping[str, Any] = field(default_factory=dict)  # AMD options for the template
     offered: list[Choice] = field(default_factory=list)
     forced: Choice | None = None
-    kernels: list[Generated] = field(default_factory=list)
+    kernels: list[WrapperKernel] = field(default_factory=list)
     wrapper: Any = None  # the generated module
     around_wrapper: Callable[..., Any] | None = None  # given its `call` and the arguments, calls it
 
@@ -113,19 +113,19 @@ class Program:
             self.wrapper.call = lambda arguments: self.around_wrapper and self.around_wrapper(call, arguments)
             return self.wrapper
 
-        def triton(_compiler: Any, name: str, text: str, *_args: Any, **_named: Any) -> Generated:
-            self.kernels.append(GeneratedTriton(name, text, self.target, self.forwarded))
+        def triton(_compiler: Any, name: str, text: str, *_args: Any, **_named: Any) -> WrapperKernel:
+            self.kernels.append(WrapperTritonKernel(name, text, self.target, self.forwarded))
             return self.kernels[-1]
 
-        def rocm(_compiler: Any, text: str, *_args: Any, **_named: Any) -> Generated:
-            self.kernels.append(GeneratedCk(text, self._recipe(text)))
+        def rocm(_compiler: Any, text: str, *_args: Any, **_named: Any) -> WrapperKernel:
+            self.kernels.append(WrapperCkKernel(text, self._spec(text)))
             return self.kernels[-1]
 
         with ExitStack() as stack:
             stack.enter_context(patch.object(AlgorithmSelectorCache, "__call__", select_one))
             stack.enter_context(patch.object(GraphLowering, "compile_to_module", keep_module))
             stack.enter_context(patch.object(AsyncCompile, "triton", triton))
-            # This would build the instance past the content cache. `GeneratedCk` asks for the size itself.
+            # This would build the instance past our cache. `WrapperCkKernel` asks for the size itself.
             stack.enter_context(patch.object(ROCmBenchmarkRequest, "update_workspace_size", lambda _: None))
             if self.function.mode != "aot":  # which links CK's object files into its own library
                 stack.enter_context(patch.object(AsyncCompile, "rocm", rocm))
@@ -133,11 +133,11 @@ class Program:
                 stack.enter_context(without_gpu.compiling())
             yield
 
-    def _recipe(self, text: str) -> Recipe:
+    def _spec(self, text: str) -> BuildSpec:
         """The wrapper's copy of a source differs in its blank lines, which is no cause for a build."""
-        recipe = ck_choices.recipe(text, toolchain_for(self.target), self.target.name)
-        tuned = self.forced.ck.recipe if self.forced and self.forced.ck else recipe
-        return tuned if tuned.source.split() == recipe.source.split() else recipe
+        spec = ck_choices.spec(text, toolchain_for(self.target), self.target.name)
+        tuned = self.forced.ck.spec if self.forced and self.forced.ck else spec
+        return tuned if tuned.source.split() == spec.source.split() else spec
 
     def _choose(self, op: str, callers: list[Any], wanted: str | None) -> Any:
         """A forced subgraph comes back here with ATen's choice alone."""

@@ -10,16 +10,16 @@ import torch
 
 from gemmcheck.ck import host
 from gemmcheck.ck import kernel as ck_kernel
-from gemmcheck.ck.build import Recipe
+from gemmcheck.ck.build import BuildSpec
 from gemmcheck.core.candidate import Kernel
 from gemmcheck.core.target import Target
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.inductor.triton import kernel as triton_kernel
-from gemmcheck.inductor.triton.compiler import Build
+from gemmcheck.inductor.triton.compiler import TritonBuild
 from gemmcheck.support.errors import CannotCheck
 
 
-class Generated(ABC):
+class WrapperKernel(ABC):
     machine: Machine | None = None  # during an emulated call
     launches = 0
     refused: list[int] | None = None  # the sizes, if it has refused a call
@@ -31,7 +31,7 @@ class Generated(ABC):
     def build(self) -> None: ...
 
 
-class GeneratedTriton(Generated):
+class WrapperTritonKernel(WrapperKernel):
     """Where Inductor lists several configs, as for a pointwise kernel, this runs the first."""
 
     def __init__(self, name: str, source: str, target: Target, forwarded: Mapping[str, Any]) -> None:
@@ -40,7 +40,7 @@ class GeneratedTriton(Generated):
         self._forwarded = forwarded if "@triton_heuristics.template(" in source else {}
 
     @functools.cached_property
-    def built(self) -> Build:
+    def built(self) -> TritonBuild:
         self._autotuner = triton_kernel.load(self.source, self._name)
         self._config = self._autotuner.configs[0]
         return triton_kernel.build(self._autotuner, self._target, self._forwarded)
@@ -64,13 +64,13 @@ class GeneratedTriton(Generated):
         self.machine.launch(triton_kernel.emulated_launch(self.built.compiled, grid, values))
 
 
-class GeneratedCk(Generated):
-    def __init__(self, source: str, recipe: Recipe) -> None:
+class WrapperCkKernel(WrapperKernel):
+    def __init__(self, source: str, spec: BuildSpec) -> None:
         super().__init__(source)
-        self._recipe = recipe
+        self._spec = spec
 
     def build(self) -> None:
-        host.load(self._recipe)
+        host.load(self._spec)
 
     def __getattr__(self, name: str) -> Callable[..., int]:
         """The wrapper calls the entry point under the name that it gave it."""
@@ -82,7 +82,7 @@ class GeneratedCk(Generated):
         *arguments_before, _size_out, workspace, stream = arguments
         pointers = [each.value or 0 for each in arguments_before if isinstance(each, c_void_p)]
         sizes = [getattr(each, "value", each) for each in arguments_before[len(pointers) :]]
-        library = host.load(self._recipe)
+        library = host.load(self._spec)
         self.launches += 1
         needed = library.workspace_bytes(len(pointers), sizes)
         if needed is None:
@@ -91,7 +91,7 @@ class GeneratedCk(Generated):
         if needed and (self.machine or not workspace):
             raise CannotCheck("the instance asks for a workspace, whose size only autotuning finds out")
         if self.machine:
-            ck_kernel.emulate(self.machine, self._recipe, pointers, sizes)
+            ck_kernel.emulate(self.machine, self._spec, pointers, sizes)
         else:
             library.run(pointers, sizes, workspace.value if workspace else 0, stream.value or 0)
         return 0

@@ -24,16 +24,16 @@ _triton_compile = triton.compile
 
 
 @dataclass(frozen=True)
-class Build:
+class TritonBuild:
     compiled: Any  # Triton's CompiledKernel
     options: dict[str, Any]  # as they reached the compiler
     seconds: float
 
 
 @contextmanager
-def intercepted(extra_options: Mapping[str, Any]) -> Iterator[list[Build]]:
+def intercepted(extra_options: Mapping[str, Any]) -> Iterator[list[TritonBuild]]:
     """Collects the builds that Inductor asks for. `extra_options` fill in those that it leaves out."""
-    builds: list[Build] = []
+    builds: list[TritonBuild] = []
 
     def compile_cached(source: Any, target: Any, options: Mapping[str, Any]) -> Any:
         builds.append(_build(source, target, {**extra_options, **options}))
@@ -43,7 +43,7 @@ def intercepted(extra_options: Mapping[str, Any]) -> Iterator[list[Build]]:
         yield builds
 
 
-def _build(source: Any, target: Any, options: dict[str, Any]) -> Build:
+def _build(source: Any, target: Any, options: dict[str, Any]) -> TritonBuild:
     variables = {
         name: value
         for name, value in sorted(os.environ.items())
@@ -54,7 +54,7 @@ def _build(source: Any, target: Any, options: dict[str, Any]) -> Build:
     # Inductor's launcher looks for the binary where Triton would have left it.
     folder = get_cache_manager(triton_hash)
     paths = {name: folder.put(content, name) for name, content in files.items()}
-    return Build(CompiledKernel(source, paths, triton_hash), options, seconds)
+    return TritonBuild(CompiledKernel(source, paths, triton_hash), options, seconds)
 
 
 def _compile(source: Any, target: Any, options: dict[str, Any]) -> tuple[str, dict[str, bytes], float]:

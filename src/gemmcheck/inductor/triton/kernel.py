@@ -12,7 +12,7 @@ from gemmcheck.core.candidate import CompileError, Kernel, Rejected
 from gemmcheck.core.target import Target
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
-from gemmcheck.inductor.triton.compiler import Build, intercepted
+from gemmcheck.inductor.triton.compiler import TritonBuild, intercepted
 
 
 def load(source: str, name: str) -> Any:
@@ -25,7 +25,7 @@ def load(source: str, name: str) -> Any:
     return autotuner
 
 
-def build(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> Build:
+def build(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> TritonBuild:
     """Compile the autotuner's first config. On a GPU it is then ready to `run`."""
     with intercepted(extra_options) as builds:
         result = autotuner._precompile_config(autotuner.configs[0])
@@ -67,7 +67,7 @@ class TemplateKernel(Kernel):
     """A GEMM template, called as autotuning calls it: inputs, output, sizes, then the grid."""
 
     def __init__(
-        self, autotuner: Any, built: Build, operands: Sequence[str], extra_arguments: Sequence[int]
+        self, autotuner: Any, built: TritonBuild, operands: Sequence[str], extra_arguments: Sequence[int]
     ) -> None:
         self.compiled = built.compiled
         self.operands = (*operands, "out")

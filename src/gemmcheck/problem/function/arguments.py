@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import torch
 
-from gemmcheck.problem.function.source import Source
+from gemmcheck.problem.function.source import FunctionSource
 from gemmcheck.problem.problem import Problem
 from gemmcheck.problem.tensors import TORCH_DTYPES, view
 from gemmcheck.support.errors import CannotCheck
@@ -16,7 +16,7 @@ _TAIL = 1 << 16  # elements of NaN after each storage, which spoil the result of
 class Arguments:
     """`values` are in the order of the function's parameters. Equal views are one and the same tensor."""
 
-    def __init__(self, problem: Problem, source: Source, device: str) -> None:
+    def __init__(self, problem: Problem, source: FunctionSource, device: str) -> None:
         self._problem, self._source = problem, source
         self.spans: dict[str, slice] = {}  # the part of each storage that the arguments cover
         for storage, layout in source.arguments.values():

@@ -17,13 +17,13 @@ _EPILOGUES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class FunctionSource:
     text: str  # defines NAME, given `torch`
     arguments: dict[str, tuple[str, Layout]]  # each parameter's storage, and its place there
     storages: dict[str, str]  # each operand's
 
 
-def write(problem: Problem, function: Function) -> Source:
+def write(problem: Problem, function: Function) -> FunctionSource:
     storages = {
         name: "+".join(function.shared) if name in function.shared else name for name in problem.operands
     }
@@ -47,7 +47,9 @@ def write(problem: Problem, function: Function) -> Source:
         lines += [f"{name} = {value}"] * (value != name)
     epilogue = "".join(methods for step, methods in _EPILOGUES.items() if step in function.fused)
     lines.append(f"return {_product(problem, function)}{epilogue}")
-    return Source("\n    ".join([f"def {NAME}({', '.join(arguments)}):", *lines]), arguments, storages)
+    return FunctionSource(
+        "\n    ".join([f"def {NAME}({', '.join(arguments)}):", *lines]), arguments, storages
+    )
 
 
 def _product(problem: Problem, function: Function) -> str:

@@ -77,7 +77,7 @@ class Pool:
         try:
             return worker.call(function, arguments, time_limit)
         finally:
-            if worker.alive and worker.is_spent():
+            if worker.alive and worker.needs_replacing():
                 worker.stop()
             if worker.alive:
                 self._idle.append(worker)

@@ -89,14 +89,14 @@ class Worker:
                 self.stop()
                 raise WorkerLost(f"no answer within {time_limit:g} s", stage)
         except (EOFError, OSError):
-            raise WorkerLost(self._obituary(), stage) from None
+            raise WorkerLost(self._describe_ending(), stage) from None
         if retiring:
             self.stop()
         if kind == "error":
             raise content[0] from _RemoteTraceback(content[1])
         return content
 
-    def is_spent(self) -> bool:
+    def needs_replacing(self) -> bool:
         """Ask after each job. Inductor and Triton keep a little of everything that they compile."""
         try:
             resident = psutil.Process(self._process.pid).memory_info().rss
@@ -115,7 +115,7 @@ class Worker:
             self._process.communicate()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _obituary(self) -> str:
+    def _describe_ending(self) -> str:
         lines: list[str] = []
         with suppress(OSError, subprocess.TimeoutExpired):
             self._process.wait(timeout=5)
