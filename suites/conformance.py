@@ -6,7 +6,7 @@ The mm and bmm suites each hold their pair of ops to this.
 import pytest
 
 from gemmcheck.backends.aten import Aten
-from gemmcheck.backends.compiled import MaxAutotune
+from gemmcheck.backends.function import MaxAutotune
 from gemmcheck.cases.designed import DesignedCases, request
 from gemmcheck.cases.strategies import problems
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial

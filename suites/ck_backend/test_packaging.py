@@ -2,8 +2,7 @@
 
 import pytest
 
-from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.ck_instances import tile_sources
+from gemmcheck.backends.ck import Ck, tile_sources
 from gemmcheck.cases.ck import in_form
 from gemmcheck.checker import Request
 from gemmcheck.ck import package_checks

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from gemmcheck.backends.compiled import MaxAutotune
+from gemmcheck.backends.function import MaxAutotune
 from gemmcheck.cases import functions as cases
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem

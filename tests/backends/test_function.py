@@ -5,8 +5,7 @@ import shlex
 import pytest
 from edited_wrappers import configured, edited
 
-from gemmcheck.backends.compiled import MaxAutotune
-from gemmcheck.backends.function import WholeFunction
+from gemmcheck.backends.function import MaxAutotune, WholeFunction
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.core.triton_config import TritonConfig
@@ -73,6 +72,14 @@ def test_each_forced_choice_runs_its_own_code_with_its_own_options(check):
         ("passed", ["v_mfma_f32_16x16x16_f16"]),
         ("passed", ["v_mfma_f32_32x32x8_f16"]),
     ]
+
+
+def test_every_launch_of_a_kernel_is_described_and_the_product_comes_first(check):
+    (candidate,) = check(STEPPED, "fused=relu,mode=unfused").candidates
+    assert candidate.mfma
+    copy, relu = candidate.other_launches
+    assert len({candidate.code, copy["code"], relu["code"]}) == 3
+    assert all(each["resources"]["vgprs"] and not each["mfma"] for each in (copy, relu))
 
 
 def test_a_candidate_is_repeated_by_its_command(check, gemmcheck):

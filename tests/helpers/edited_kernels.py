@@ -4,8 +4,7 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from gemmcheck.backends.templates import TritonCandidate
-from gemmcheck.backends.triton import Triton
+from gemmcheck.backends.triton import Triton, TritonCandidate
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Offer
 from gemmcheck.core.triton_config import TritonConfig
@@ -34,7 +33,9 @@ class _EditedCandidate(TritonCandidate):
     def build(self, target):
         kernel = super().build(target)
         if self.edit:
-            kernel.assembly = kernel.compiled.asm["amdgcn"] = self.edit.apply(kernel.assembly)
+            [code] = kernel.launches
+            kernel.compiled.asm["amdgcn"] = edited = self.edit.apply(code.assembly)
+            kernel.launches = [dataclasses.replace(code, assembly=edited)]
         return kernel
 
 

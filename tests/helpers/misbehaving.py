@@ -8,8 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemmcheck.backends.templates import TritonCandidate
-from gemmcheck.backends.triton import Triton
+from gemmcheck.backends.triton import Triton, TritonCandidate
 from gemmcheck.core.candidate import Offer
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,6 +39,13 @@ def test_a_damaged_entry_is_built_again(folder, damage):
     cache.cached("key", lambda: os.urandom(100))
     path = folder / "builds" / "key"
     path.write_bytes(damage(path.read_bytes()))
+    assert cache.cached("key", lambda: "rebuilt") == "rebuilt"
+
+
+@pytest.mark.parametrize("name", [b"gemmcheck.gone\nBuilt", b"gemmcheck.ck.build\nGone"])
+def test_an_entry_whose_class_no_longer_exists_is_built_again(folder, name):
+    cache.cached("key", bytes)
+    (folder / "builds" / "key").write_bytes(zlib.compress(b"c" + name + b"\n."))
     assert cache.cached("key", lambda: "rebuilt") == "rebuilt"
 
 

@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Aten(Backend):
-    @property
-    def name(self) -> str:
-        return "aten"
+    name = "aten"
 
     def offer(self, problem: Problem, target: Target) -> Offer:
         arithmetic = blas_arithmetic(problem, target)

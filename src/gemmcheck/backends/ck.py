@@ -1,18 +1,181 @@
-"""All that Inductor offers with CK among its backends."""
+"""Inductor's Composable Kernel instances."""
 
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
 
-from gemmcheck.backends.ck_instances import CkInstances
-from gemmcheck.backends.function import WholeFunction
-from gemmcheck.core.candidate import Offer
+from gemmcheck.backends.function import ForcedCandidate, InductorBackend
+from gemmcheck.ck import build, instances, known_issue_facts, package
+from gemmcheck.ck.build import BuildSpec
+from gemmcheck.ck.instances import Instance
+from gemmcheck.ck.toolchain import toolchain_for
+from gemmcheck.core.candidate import Arithmetic, Candidate, Element, Kernel, Offer, Option
+from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
+from gemmcheck.inductor.choice import Choice, CkChoice
 from gemmcheck.problem import Problem
-from gemmcheck.problem.function.options import Function
+from gemmcheck.support.errors import BadInput
+
+MAX_SPLITS = 65535  # they are the grid's third dimension
 
 
 @dataclass(frozen=True)
-class Ck(CkInstances):
-    """Where Inductor copies or replaces an operand first, only the whole function can run an instance."""
+class Ck(InductorBackend):
+    """By default, every instance that Inductor offers; those that serve the most shapes come first."""
 
-    def _behind_other_kernels(self, problem: Problem, target: Target) -> Offer:
-        return WholeFunction(self, Function(views="passed")).offer(problem, target)
+    instance: str = "*"  # a pattern for the name, such as "*-MNPadding-*"
+    split_k: int | None = None  # instead of the factor that Inductor would choose
+    first: int | None = None  # keep only this many
+
+    name = "ck"
+    options = (
+        Option("instance", "the instances whose names match, such as '*-MNPadding-*'", "PATTERN"),
+        Option("split-k", "the split-K factor, instead of Inductor's choice", "N", int),
+    )
+
+    def __post_init__(self) -> None:
+        if self.split_k is not None and not 1 <= self.split_k <= MAX_SPLITS:
+            raise BadInput(f"split-k {self.split_k} is not between 1 and {MAX_SPLITS}")
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, Any]) -> Ck:
+        return cls(given.get("instance") or "*", given.get("split-k"))
+
+    def cost_warning(self) -> str | None:
+        return "building every CK instance takes hours" if self.instance == "*" else None
+
+    def arguments(self) -> list[str]:
+        return _selecting(self.instance, self.split_k, self.first)
+
+    @contextmanager
+    def applied(self, target: Target) -> Iterator[dict[str, Any]]:
+        from gemmcheck.inductor import ck as ck_choices
+
+        def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
+            return instances.in_order(pair for pair in offered if self._matches(pair[0]))[: self.first]
+
+        settings = ck_choices.settings(toolchain_for(target), target.name)
+        if self.split_k is not None:
+            settings |= {"rocm.kBatch_sweep": [self.split_k], "rocm.split_k_threshold": 0}
+        with ck_choices.narrowed(select):
+            yield settings
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        from gemmcheck.inductor import ck as ck_choices
+
+        ck = toolchain_for(target)
+        with self.applied(target) as settings:
+            choices = ck_choices.choices(problem, ck, target.name, settings) or []
+        if not choices and self.instance != "*":
+            listed = package.pool(ck.package, "mm" if problem.batch is None else "bmm")
+            if listed and not any(map(self._matches, listed)):
+                raise BadInput(f"instance {self.instance!r} matches no name; one is {listed[0].name}")
+        if not choices and self.expects_choices(problem):
+            return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
+        if any(name not in problem.operands for choice in choices for name in choice.operands):
+            return self.offer_with_wrapper(problem, target)
+        return Offer([_candidate(problem, choice) for choice in choices])
+
+    def expects_choices(self, problem: Problem) -> bool:
+        return (self.instance, self.split_k) == ("*", None) and instances.expects_instances(problem)
+
+    def forcing(self, choice: Choice) -> Ck:
+        return dataclasses.replace(self, instance=choice.ck.instance.name) if choice.ck else self
+
+    def wants(self, choice: Choice) -> bool:
+        return choice.ck is not None
+
+    def forced_candidate(self, problem: Problem, target: Target, choice: Choice | None) -> ForcedCandidate:
+        assert choice is not None
+        assert choice.ck is not None
+        alone = _candidate(problem, choice.ck)
+        shared = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
+        return ForcedCandidate(**shared, inner=self, choice=choice, alone=alone)
+
+    def _matches(self, instance: Instance) -> bool:
+        return fnmatchcase(instance.name.lower(), self.instance.lower())
+
+
+def _selecting(instance: str, split_k: int | None, first: int | None = None) -> list[str]:
+    words = ["--backend", "ck"]
+    for option, value in (("instance", instance), ("split-k", split_k), ("max-candidates", first)):
+        if value not in ("*", None):
+            words += [f"--{option}", str(value)]
+    return words
+
+
+def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:
+    """A worker's job: what CK-Tile renders for its first instances. They take too long to build."""
+    from gemmcheck.inductor import ck as ck_choices
+
+    return ck_choices.tile_sources(problem, toolchain_for(target), target.name, limit)
+
+
+def _candidate(problem: Problem, choice: CkChoice) -> CkCandidate:
+    instance, splits = choice.instance, choice.splits
+    return CkCandidate(
+        name=instance.name + (f"-split{splits}" if splits > 1 else ""),
+        backend="ck",
+        problem=problem,
+        arguments=tuple(_selecting(instance.name, None if instance.batched else splits)),
+        config={"kBatch": splits},
+        facts={
+            "padding": instance.padding,
+            "pipeline": instance.pipeline,
+            **known_issue_facts.facts(problem, splits, choice.spec.toolchain),
+        },
+        toolchain=str(choice.spec.toolchain),
+        tile=instance.tile,
+        arithmetic=Arithmetic(splits=splits),
+        time_limit=3 * build.time_limit(),  # the host-only build, the wait for a slot, and the build
+        instance=instance,
+        spec=choice.spec,
+        operands=choice.operands,
+        sizes=choice.sizes,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CkCandidate(Candidate):
+    instance: Instance
+    spec: BuildSpec
+    operands: tuple[str, ...]
+    sizes: tuple[int, ...]
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
+
+        # The host code alone can refuse, at a fraction of the cost; but a real runtime cannot load it.
+        if self._may_refuse and target.emulated and not build.is_built(self.spec):
+            workspace_or_reject(self.spec.host_only(), self.operands, self.sizes)
+        return CkKernel(self.spec, self.operands, self.sizes, self.arithmetic.splits)
+
+    @property
+    def _may_refuse(self) -> bool:
+        """Inductor's filter misses a K too short for the pipeline, missing atomics, and CK's size limit."""
+        splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
+        return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
+
+    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+        return None if self.arithmetic.splits > 1 else [self._workgroup_of(*each) for each in elements]
+
+    def _workgroup_of(self, batch: int, row: int, column: int) -> int:
+        """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""
+        tile = self.instance.tile
+        rows, columns = math.ceil(self.problem.m / tile.m), math.ceil(self.problem.n / tile.n)
+        band, row_in_band = divmod(row // tile.m, 4)
+        number = band * 4 * columns + column // tile.n * min(4, rows - band * 4) + row_in_band
+        if rows > 1 and columns > 1:
+            short, long_groups = divmod(rows * columns, 8)
+            if number < long_groups * (short + 1):
+                group, place = divmod(number, short + 1)
+            else:
+                group, place = divmod(number - long_groups, short)
+            number = place * 8 + group
+        return batch * rows * columns + number

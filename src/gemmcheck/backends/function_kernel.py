@@ -11,7 +11,7 @@ from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
 from gemmcheck.inductor.function.buffers import EmulatedBuffers, GuardedBuffers
 from gemmcheck.inductor.function.compilation import CompiledFunction, define
-from gemmcheck.inductor.function.kernels import WrapperKernel, WrapperTritonKernel
+from gemmcheck.inductor.function.kernels import WrapperKernel
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
@@ -59,27 +59,29 @@ class _FunctionKernel(Kernel):
 
 
 class ForcedKernel(_FunctionKernel):
-    """Describes itself by the forced choice's kernel or, where there is none, by the last one generated."""
+    """Its first launch is the forced choice's kernel or, where there is none, the last one generated."""
 
-    def __init__(self, program: CompiledFunction, ck: Kernel | None) -> None:
-        super().__init__(program.problem, program.function)
-        self._program = program
-        for kernel in program.kernels:
+    def __init__(self, compiled: CompiledFunction, alone: Kernel | None) -> None:
+        super().__init__(compiled.problem, compiled.function)
+        self._compiled = compiled
+        for kernel in compiled.kernels:
             kernel.build()
-        marks = program.forced.marks if program.forced else ()
-        matching = [each for each in program.kernels if all(mark in each.source for mark in marks)]
+        marks = compiled.forced.marks if compiled.forced else ()
+        matching = [each for each in compiled.kernels if all(mark in each.source for mark in marks)]
         self._chosen: WrapperKernel | None = matching[-1] if matching else None
-        if marks and not matching and not (ck and program.function.mode == "aot"):
+        if marks and not matching and not (alone and compiled.function.mode == "aot"):
             raise CannotCheck("the generated wrapper does not hold the forced choice's kernel")
-        if described := ck or (isinstance(self._chosen, WrapperTritonKernel) and self._chosen.described()):
-            for name in ("assembly", "code", "lds_bytes", "tf32", "options", "facts", "build_seconds"):
-                setattr(self, name, getattr(described, name))
+        chosen_first = sorted(compiled.kernels, key=lambda each: each is not self._chosen)
+        self.launches = [
+            *(alone.launches if alone else ()),
+            *(code for each in chosen_first for code in each.machine_code()),
+        ]
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         if torch.cuda.is_current_stream_capturing():
             self._launch_for_timing(tensors)
             return
-        self._program.around_wrapper = buffers = GuardedBuffers(self._program.wrapper)
+        self._compiled.around_wrapper = buffers = GuardedBuffers(self._compiled.wrapper)
         self._run_on_gpu(self._call, tensors)
         if buffers.wrote_outside():
             raise RuntimeError("a kernel wrote outside one of the wrapper's buffers")
@@ -88,8 +90,8 @@ class ForcedKernel(_FunctionKernel):
         flat = {name: self._stored(machine, address) for name, address in addresses.items()}
         out = flat.pop("out")
         arguments = self._arguments(flat)
-        self._program.around_wrapper = EmulatedBuffers(self._program.wrapper, machine, arguments)
-        for kernel in self._program.kernels:
+        self._compiled.around_wrapper = EmulatedBuffers(self._compiled.wrapper, machine, arguments)
+        for kernel in self._compiled.kernels:
             kernel.machine = machine
         try:
             self._run(self._call, arguments, out)
@@ -102,15 +104,15 @@ class ForcedKernel(_FunctionKernel):
         """The wrapper's own work alone: no poison, no checks, and no copy into `out`."""
         if self._function.views != "passed":
             raise CannotCheck("a whole function is timed with views=passed only")
-        self._program.around_wrapper = lambda call, arguments: call(arguments)
+        self._compiled.around_wrapper = lambda call, arguments: call(arguments)
         with matmul_precision(self._problem):
-            self._program([tensors[name] for name in self._problem.operands])
+            self._compiled([tensors[name] for name in self._problem.operands])
 
     def _call(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
-        result = self._program(arguments)
+        result = self._compiled(arguments)
         if self._chosen and (sizes := self._chosen.refused):
             raise RuntimeError(f"the CK instance refused {sizes} and the wrapper went on without its output")
-        if self._chosen and not self._chosen.launches and self._function.mode != "aot":
+        if self._chosen and not self._chosen.calls and self._function.mode != "aot":
             raise CannotCheck("the generated wrapper did not launch the forced choice's kernel")
         return result
 

@@ -1,22 +1,186 @@
 """All that Inductor offers with Triton among its backends."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from gemmcheck.backends.function import ForcedCandidate, WholeFunction
-from gemmcheck.backends.templates import Templates
-from gemmcheck.core.candidate import Candidate
+import dataclasses
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gemmcheck.backends.aten import blas_arithmetic
+from gemmcheck.backends.function import ForcedCandidate, InductorBackend
+from gemmcheck.core.candidate import Candidate, Element, Kernel, Offer, Option, Tile
+from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
+from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 from gemmcheck.problem import Problem
-from gemmcheck.problem.function.options import Function
+
+if TYPE_CHECKING:
+    from gemmcheck.inductor.choice import Choice
+    from gemmcheck.inductor.triton.templates import TemplateChoice
+
+_ON_THE_CPU = (
+    "ATen's product inside a subgraph choice runs on the CPU; only the generated kernels are emulated"
+)
 
 
 @dataclass(frozen=True)
-class Triton(Templates):
-    """What is no plain template is checked inside the whole function, since only its wrapper can run it."""
+class Triton(InductorBackend):
+    """By default, the installed torch's own list of configs."""
 
-    def _beyond_templates(self, problem: Problem, target: Target) -> list[Candidate]:
-        return [
-            each
-            for each in WholeFunction(self, Function(views="passed")).offer(problem, target).candidates
-            if not (isinstance(each, ForcedCandidate) and each.choice and each.choice.stands_alone)
+    configs: tuple[TritonConfig, ...] | None = None  # instead of that list, exactly as they are
+    exhaustive: bool = False
+    sample: tuple[int, int] | None = None  # (count, seed): only so many of the list, chosen at random
+    forward_options: bool = False
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # entered to lower; picklable
+
+    name = "triton"
+    accepts_fusion = owns_replacements = True
+    options = (
+        Option("config", "this one config, listed by Inductor or not", "KEY=N,..."),
+        Option("exhaustive", "Inductor's exhaustive list of configs"),
+        Option("forward-options", "pass the AMD options to Triton where torch drops them"),
+    )
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, Any]) -> Triton:
+        configs = (TritonConfig.parse(given["config"]),) if "config" in given else None
+        return cls(configs, exhaustive="exhaustive" in given, forward_options="forward-options" in given)
+
+    def arguments(self) -> list[str]:
+        return ["--exhaustive"] * self.exhaustive + ["--forward-options"] * self.forward_options
+
+    @contextmanager
+    def applied(self, target: Target) -> Iterator[dict[str, Any]]:
+        from gemmcheck.inductor.triton import templates
+
+        with ExitStack() as stack:
+            stack.enter_context(self.context())
+            if self.configs is not None:
+                stack.enter_context(templates.exact_configs(self.configs))
+            if self.sample:
+                stack.enter_context(templates.sampled_configs(*self.sample))
+            yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
+
+    def offer(self, problem: Problem, target: Target) -> Offer:
+        from gemmcheck.inductor.lowering import BACKENDS
+        from gemmcheck.inductor.triton import templates
+
+        findings = []
+        with self.applied(target) as settings:
+            try:
+                choices = templates.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
+            except Exception as error:
+                # Without ATen's choices the templates may still be within reach.
+                choices = templates.choices(problem, settings | {BACKENDS: "TRITON"})
+                findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
+        candidates: list[Candidate] = [
+            self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
+        if (choices and choices.composite) or not (candidates or self.expects_choices(problem)):
+            # Subgraphs, templates that read a copy, and the kernels that replace the GEMM.
+            candidates += [
+                each
+                for each in self.offer_with_wrapper(problem, target).candidates
+                if not (isinstance(each, ForcedCandidate) and each.choice and each.choice.stands_alone)
+            ]
+        if not candidates and self.expects_choices(problem):
+            findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
+        return Offer(candidates, findings)
+
+    def expects_choices(self, problem: Problem) -> bool:
+        """Inductor may turn empty, outer and dot products into something other than a template."""
+        return problem.flops > 0 and problem.k > 1 and problem.m * problem.n > 1
+
+    def with_config(self, config: Mapping[str, Any]) -> Triton | None:
+        return dataclasses.replace(self, configs=(TritonConfig(**config),), sample=None) if config else None
+
+    def forcing(self, choice: Choice) -> Triton:
+        return self.with_config(choice.config) or self
+
+    def wants(self, choice: Choice) -> bool:
+        return self.configs is None or bool(choice.config)
+
+    def forwarded_options(self, choice: Choice) -> dict[str, Any]:
+        return _amd_options(choice.config) if self.forward_options else {}
+
+    def forced_candidate(self, problem: Problem, target: Target, choice: Choice | None) -> ForcedCandidate:
+        name = choice.name if choice else "no-template"
+        candidate = ForcedCandidate(
+            name=name,
+            backend=self.name,
+            problem=problem,
+            arguments=(*self.arguments(), "--candidate", name),
+            inner=self,
+            choice=choice,
+        )
+        if choice is None:
+            return candidate
+        if not choice.config:  # a subgraph, whose product is ATen's
+            toolchain = _ON_THE_CPU if target.emulated else None
+            return dataclasses.replace(
+                candidate, arithmetic=blas_arithmetic(problem, target), toolchain=toolchain
+            )
+        return dataclasses.replace(
+            candidate,
+            arguments=("--config", format_config(choice.config), *candidate.arguments),
+            config=choice.config,
+            facts={"template": choice.template},
+            tile=_tile(choice.config),
+        )
+
+    def _candidate(self, problem: Problem, choice: TemplateChoice) -> TritonCandidate:
+        config = choice.config
+        return TritonCandidate(
+            name=f"{choice.template}-{config_label(config)}",
+            backend=self.name,
+            problem=problem,
+            arguments=("--config", format_config(config), *["--forward-options"] * self.forward_options),
+            config=config,
+            facts={"template": choice.template},
+            tile=_tile(config),
+            source=choice.source,
+            operands=choice.operands,
+            extra_arguments=choice.extra_arguments,
+            forward_options=self.forward_options,
+        )
+
+
+def _tile(config: Mapping[str, Any]) -> Tile:
+    return Tile(config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_K"])
+
+
+def _amd_options(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: config[key] for key in AMD_OPTIONS if key in config}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TritonCandidate(Candidate):
+    """A template that is one launch on the operands as they are."""
+
+    source: str
+    operands: tuple[str, ...]
+    extra_arguments: tuple[int, ...]
+    forward_options: bool
+
+    def build(self, target: Target) -> Kernel:
+        from gemmcheck.inductor.triton.kernel import (
+            TemplateKernel,
+            compile_first_config,
+            load_autotuner,
+        )
+
+        forwarded = _amd_options(self.config) if self.forward_options else {}
+        autotuner = load_autotuner(self.source, self.facts["template"])
+        built = compile_first_config(autotuner, target, forwarded)
+        return TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+
+    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+        from gemmcheck.inductor.triton import tile_order
+
+        height, width, in_a_batch = self.config["BLOCK_M"], self.config["BLOCK_N"], self.extra_arguments[-3]
+        wanted = [(batch, (row // height, column // width)) for batch, row, column in elements]
+        tiles = frozenset(tile for _, tile in wanted)
+        owners = tile_order.owners(self.source, self.facts["template"], in_a_batch, tiles)
+        return [batch * in_a_batch + owners[tile] for batch, tile in wanted] if owners else None

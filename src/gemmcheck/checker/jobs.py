@@ -3,10 +3,11 @@
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from gemmcheck.amdgpu.assembly import kernel_names, read_kernel
 from gemmcheck.amdgpu.resources import resources
-from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
+from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, MachineCode, Offer, Rejected
 from gemmcheck.core.results import CandidateResult, Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, KEYS
@@ -56,8 +57,6 @@ def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
             result.findings += [new for new in outcome.findings if not _repeats(new, result.findings)]
             if any(finding.kind == "crash" for finding in outcome.findings):
                 break
-        if result.code is None:  # some kernels know which code they run only once they have run
-            _describe(kernel, device.target, result)
         result.status = "passed"
     except Rejected as refusal:
         result.status, result.reason = "rejected", str(refusal)
@@ -75,18 +74,29 @@ def _repeats(new: Finding, earlier: list[Finding]) -> bool:
 
 
 def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:
-    result.code, result.tf32, result.build_seconds = kernel.code, kernel.tf32, round(kernel.build_seconds, 3)
-    result.options = {name: kernel.options[name] for name in AMD_OPTIONS if name in kernel.options}
-    result.facts |= kernel.facts
-    result.facts |= {f"compiled_{name}": kernel.options[name] for name in KEYS if name in kernel.options}
-    if kernel.assembly is None:
+    """Raises `Rejected` if any launch cannot fit the device."""
+    if not kernel.launches:
         return
-    text = read_kernel(kernel.assembly, kernel_names(kernel.assembly)[0])
-    result.code, result.mfma = text.code_hash, text.mfma
-    result.tf32 = any(opcode.endswith("xf32") for opcode in text.mfma)
-    if architecture := target.architecture:
-        sizes = (architecture.mfma[opcode].size for opcode in text.mfma if opcode in architecture.mfma)
+    main, architecture = kernel.launches[0], target.architecture
+    described = [_describe_launch(each, target) for each in kernel.launches]
+    result.code, result.mfma, result.resources = (described[0][key] for key in ("code", "mfma", "resources"))
+    result.other_launches = described[1:]
+    result.tf32 = any(opcode.endswith("xf32") for opcode in result.mfma) if main.assembly else main.tf32
+    result.build_seconds = round(main.build_seconds, 3)
+    result.options = {name: main.options[name] for name in AMD_OPTIONS if name in main.options}
+    result.facts |= main.facts
+    result.facts |= {f"compiled_{name}": main.options[name] for name in KEYS if name in main.options}
+    if architecture and main.assembly:
+        sizes = (architecture.mfma[opcode].size for opcode in result.mfma if opcode in architecture.mfma)
         result.facts["mfma_size"] = max(sizes, default=None)
-        result.resources = resources(text, kernel.lds_bytes, architecture)
-        if (needed := result.resources["lds_bytes"]) > architecture.lds_bytes:
+        needed = max(each["resources"].get("lds_bytes", 0) for each in described)
+        if needed > architecture.lds_bytes:
             raise Rejected(f"needs {needed} bytes of LDS; {target.name} has {architecture.lds_bytes}")
+
+
+def _describe_launch(code: MachineCode, target: Target) -> dict[str, Any]:
+    if code.assembly is None:
+        return {"code": code.digest, "mfma": [], "resources": {}}
+    text = read_kernel(code.assembly, kernel_names(code.assembly)[0])
+    used = resources(text, code.lds_bytes, target.architecture) if target.architecture else {}
+    return {"code": text.code_hash, "mfma": text.mfma, "resources": used}

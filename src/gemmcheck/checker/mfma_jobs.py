@@ -44,4 +44,4 @@ def offered(knob: Knob | None, exhaustive: bool, problem: Problem) -> list[Trito
 
 
 def assembly(candidate: Candidate) -> str | None:
-    return candidate.build(current.target()).assembly
+    return candidate.build(current.target()).launches[0].assembly

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from gemmcheck.ck import host
-from gemmcheck.ck.build import BuildSpec
-from gemmcheck.core.candidate import Kernel, Rejected
+from gemmcheck.ck.build import ENTRY, BuildSpec
+from gemmcheck.core.binary import Binary
+from gemmcheck.core.candidate import Kernel, MachineCode, Rejected
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.support.errors import CannotCheck
@@ -30,17 +31,24 @@ def emulate(machine: Machine, spec: BuildSpec, pointers: Sequence[int], sizes: S
 
 
 class CkKernel(Kernel):
-    def __init__(self, spec: BuildSpec, operands: Sequence[str], sizes: Sequence[int]) -> None:
-        self._spec, self._operands, self._sizes = spec, (*operands, "out"), sizes
+    def __init__(
+        self, spec: BuildSpec, operands: Sequence[str], sizes: Sequence[int], splits: int = 1
+    ) -> None:
+        self._spec, self._operands, self._sizes, self._splits = spec, (*operands, "out"), sizes, splits
         self._workspace_bytes = workspace_or_reject(spec, operands, sizes)
         library = host.load(spec)
-        self.build_seconds = library.built.seconds
+        seconds = library.built.seconds
         if spec.toolchain.rocm.stand_in:
-            # A library holds several kernels, and the sizes decide which one runs.
+            # A library holds several kernels, and the sizes decide which ones run.
             steps = library.record([0] * len(self._operands), sizes)
-            self.assembly = next((step.assembly for step in steps if isinstance(step, Launch)), None)
+            self.launches = [
+                MachineCode(step.assembly, lds_bytes=step.lds_bytes, build_seconds=seconds)
+                for step in steps
+                if isinstance(step, Launch)
+            ]
         else:
-            self.code = hashlib.sha256(library.built.library).hexdigest()[:16]
+            digest = hashlib.sha256(library.built.library).hexdigest()[:16]
+            self.launches = [MachineCode(digest=digest, build_seconds=seconds)]
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         workspace = torch.zeros(self._workspace_bytes, dtype=torch.uint8, device=tensors["out"].device)
@@ -52,3 +60,13 @@ class CkKernel(Kernel):
         if self._workspace_bytes:
             raise CannotCheck("the instance asks for a workspace, which emulation does not provide")
         emulate(machine, self._spec, [addresses[name] for name in self._operands], self._sizes)
+
+    def binary(self) -> Binary:
+        return Binary(
+            host.load(self._spec).built.library,
+            ENTRY,
+            list(self._operands),
+            list(self._sizes),
+            workspace_bytes=self._workspace_bytes,
+            splits=self._splits,
+        )

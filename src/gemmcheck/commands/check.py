@@ -8,24 +8,17 @@ from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from dataclasses import asdict
 
-from gemmcheck.backends.aten import Aten
-from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.compiled import MaxAutotune
-from gemmcheck.backends.function import WholeFunction
-from gemmcheck.backends.triton import Triton
+from gemmcheck.backends import registry
 from gemmcheck.checker import Checker, Request, Stopped
 from gemmcheck.checker.text import describe_counts, describe_target, describe_trouble
 from gemmcheck.commands.progress import showing_progress
 from gemmcheck.core.candidate import Backend, Candidate
 from gemmcheck.core.results import CandidateResult, ProblemResult
 from gemmcheck.core.target import TARGET_NAMES, Target
-from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
 from gemmcheck.problem.function.options import Function
 from gemmcheck.support.errors import BadInput, Exit
-
-_BACKEND_OPTIONS = {"triton": ("config", "exhaustive", "forward-options"), "ck": ("instance", "split-k")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,18 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--beta", type=float, default=1)
 
     add = parser.add_argument_group("the candidates").add_argument
-    add("--backend", type=str.lower, choices=("triton", "ck", "aten"), default="triton")
-    add("--config", metavar="KEY=N,...", help="this one Triton config, listed by Inductor or not")
-    add("--exhaustive", action="store_true", help="Inductor's exhaustive Triton list")
-    add(
-        "--forward-options", action="store_true", help="pass the AMD options to Triton where torch drops them"
-    )
-    add("--instance", metavar="PATTERN", help="the CK instances whose names match, such as '*-MNPadding-*'")
-    add("--split-k", type=int, metavar="N", help="CK's split-K factor, instead of Inductor's choice")
+    add("--backend", type=str.lower, choices=list(registry.BACKENDS), default=registry.DEFAULT.name)
     add("--candidate", metavar="NAME", help="only the candidate of this name")
     add("--max-candidates", type=int, metavar="N", help="stop after N that are not rejected")
     add("--whole", action="store_true", help="run all that torch.compile generates")
     add("--function", metavar="WORDS", help="the function around the GEMM, such as relu; implies --whole")
+
+    for backend in registry.BACKENDS.values():
+        add = parser.add_argument_group(f"with --backend {backend.name}").add_argument
+        for option in backend.options:
+            if option.metavar:
+                add(f"--{option.name}", type=option.type, metavar=option.metavar, help=option.help)
+            else:
+                add(f"--{option.name}", action="store_true", default=None, help=option.help)
 
     add = parser.add_argument
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
@@ -73,10 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
     request = Request(
         _problem(arguments), _backend(arguments), _trials(arguments), arguments.max_candidates, select
     )
-    if arguments.backend == "ck" and not (
-        arguments.max_candidates or arguments.instance or arguments.candidate
-    ):
-        print("gemmcheck: building every CK instance takes hours; see --max-candidates", file=sys.stderr)
+    if (warning := request.backend.cost_warning()) and not (arguments.max_candidates or arguments.candidate):
+        print(f"gemmcheck: {warning}; see --max-candidates", file=sys.stderr)
     with Checker(arguments.target) as checker, showing_progress(checker):
         job = checker.start(request)
         with suppress(KeyboardInterrupt):  # leaving the block ends the workers, and with them the job
@@ -105,30 +97,15 @@ def _problem(arguments: argparse.Namespace) -> Problem:
 
 
 def _backend(arguments: argparse.Namespace) -> Backend:
-    for owner, options in _BACKEND_OPTIONS.items():
-        given = [name for name in options if getattr(arguments, name.replace("-", "_")) not in (None, False)]
-        if given and arguments.backend != owner:
-            raise BadInput(f"--{given[0]} is for --backend {owner}, not {arguments.backend}")
-    backend: Backend = Aten()
-    if arguments.backend == "triton":
-        configs = None if arguments.config is None else (TritonConfig.parse(arguments.config),)
-        backend = Triton(configs, exhaustive=arguments.exhaustive, forward_options=arguments.forward_options)
-    elif arguments.backend == "ck":
-        backend = Ck(arguments.instance or "*", arguments.split_k)
-    if arguments.whole or arguments.function is not None:
-        return _around(backend, arguments.function or "")
-    return backend
-
-
-def _around(inner: Backend, words: str) -> Backend:
-    function = Function.parse(words)
-    if function.mode == "unforced":
-        if inner != Triton():
-            raise BadInput("function mode=unforced leaves the choice to autotuning, so nothing can narrow it")
-        return MaxAutotune(function)
-    if not isinstance(inner, Triton | Ck):
-        raise BadInput(f"--whole and --function are for triton and ck, not {inner.name}")
-    return WholeFunction(inner, function)
+    given = {
+        option.name: value
+        for backend in registry.BACKENDS.values()
+        for option in backend.options
+        if (value := getattr(arguments, option.name.replace("-", "_"))) is not None
+    }
+    is_whole = arguments.whole or arguments.function is not None
+    function = Function.parse(arguments.function or "") if is_whole else None
+    return registry.configured(arguments.backend, given, function)
 
 
 def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:

@@ -7,10 +7,11 @@ torch. `offer`, `build` and everything on a kernel run in a worker.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from gemmcheck.core.binary import Binary
 from gemmcheck.core.results import Finding
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import PLAIN, Function
@@ -51,16 +52,24 @@ class CompileError(Exception):
     """The compiler failed on the candidate."""
 
 
-class Kernel(ABC):
-    """A built candidate. Operands are named "a", "b", "bias" and "out"."""
+@dataclass(frozen=True)
+class MachineCode:
+    """What one launch runs."""
 
     assembly: str | None = None  # the AMD code, where it can be seen
-    code: str | None = None  # a hash of the machine code, where that is not `assembly`
+    digest: str | None = None  # a hash of the code, where there is no `assembly`
     lds_bytes: int = 0  # what the launch asks for, beyond what the code declares
     tf32: bool | None = None  # where `assembly` does not tell
-    options: Mapping[str, Any] = {}
-    facts: Mapping[str, Any] = {}  # for known-issue entries
+    options: Mapping[str, Any] = field(default_factory=dict)  # as they reached the compiler
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for known-issue entries
     build_seconds: float = 0.0
+
+
+class Kernel(ABC):
+    """A built candidate, which may take several launches. Tensors have the names in `Problem.tensors`."""
+
+    # The launch that computes the product comes first. Code inside a library cannot be listed.
+    launches: Sequence[MachineCode] = ()
 
     @abstractmethod
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
@@ -69,6 +78,10 @@ class Kernel(ABC):
     @abstractmethod
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
         """Compute `out` in the emulator, given each operand's first element. May raise `Rejected`."""
+
+    def binary(self) -> Binary | None:
+        """What a baseline stores in order to launch it again, if it can be stored."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,8 +115,25 @@ class Offer:
     findings: list[Finding] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Option:
+    """An option of `gemmcheck check` that belongs to one backend. Without a `metavar` it is a switch."""
+
+    name: str
+    help: str
+    metavar: str | None = None
+    type: Callable[[str], Any] = str
+
+
 class Backend(ABC):
-    """A way to get candidates. Implementations are frozen dataclasses."""
+    """A way to get candidates. Implementations are frozen dataclasses, listed in `backends/registry.py`."""
+
+    options: ClassVar[tuple[Option, ...]] = ()
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, Any]) -> Backend:
+        """`given` has the values of those `options` that the user gave."""
+        return cls()
 
     @property
     @abstractmethod
@@ -112,8 +142,20 @@ class Backend(ABC):
 
     @abstractmethod
     def offer(self, problem: Problem, target: Target) -> Offer:
-        """No candidates where some are due is a `no-candidates` finding."""
+        """Having no candidate where some are expected is a `no-candidates` finding."""
 
     def arguments(self) -> list[str]:
         """Those of `gemmcheck check` that select this backend with these settings."""
         return ["--backend", self.name]
+
+    def in_function(self, function: Function) -> Backend | None:
+        """The same choices, each forced inside the compiled function. None if they cannot be forced."""
+        return None
+
+    def with_config(self, config: Mapping[str, Any]) -> Backend | None:
+        """A backend that offers one candidate's config for any problem, if there can be one."""
+        return None
+
+    def cost_warning(self) -> str | None:
+        """What to tell a user who is about to check every candidate."""
+        return None

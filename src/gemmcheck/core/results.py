@@ -47,6 +47,9 @@ class CandidateResult:
     resources: dict[str, int] = field(default_factory=dict)
     instructions: dict[str, int] = field(default_factory=dict)  # executed in one emulated run
     build_seconds: float = 0.0  # of the original build, also when it came from the cache
+    # The fields above describe the launch that computes the product. Each of these has `code`, `mfma`
+    # and `resources`.
+    other_launches: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass

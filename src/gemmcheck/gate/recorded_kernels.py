@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from gemmcheck.backends.templates import TritonCandidate
+from gemmcheck.backends.triton import TritonCandidate
 from gemmcheck.core.candidate import Backend, Kernel, Offer, Tile
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig, config_label, dropped_options, format_config
@@ -72,14 +72,17 @@ class RecordedCandidate(TritonCandidate):
 
     def build(self, target: Target) -> Kernel:
         from gemmcheck.inductor.triton import compile_requests
-        from gemmcheck.inductor.triton import kernel as triton_kernel
+        from gemmcheck.inductor.triton.kernel import (
+            TemplateKernel,
+            compile_first_config,
+        )
 
         if self.source_hash is None:
             return super().build(target)
         name = self.facts["template"]
         autotuner = compile_requests.replaying(self.source, name, self.source_hash, self.options)
-        built = triton_kernel.build(autotuner, target, {})
-        return triton_kernel.TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+        built = compile_first_config(autotuner, target, {})
+        return TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,9 @@ from contextlib import suppress
 
 from hypothesis.strategies import SearchStrategy
 
-from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Candidate
 from gemmcheck.core.results import CandidateResult, ProblemResult
-from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.harness.run import SuiteRun
 from gemmcheck.support import seeded_hypothesis
 
@@ -81,11 +79,8 @@ def _kinds(result: ProblemResult) -> set[str]:
 def _narrowed(case: Request, culprit: CandidateResult | None) -> Request:
     if culprit is None:
         return dataclasses.replace(case, max_candidates=1)
-    if isinstance(case.backend, Triton) and culprit.config:
-        alone = (TritonConfig.from_mapping(culprit.config),)
-        return dataclasses.replace(
-            case, backend=dataclasses.replace(case.backend, configs=alone), select=None
-        )
+    if alone := case.backend.with_config(culprit.config):
+        return dataclasses.replace(case, backend=alone, select=None)
 
     def same_name(candidates: list[Candidate]) -> Sequence[Candidate]:
         return [candidate for candidate in candidates if candidate.name == culprit.name]

@@ -34,7 +34,8 @@ def cached(key: str, build: Callable[[], T]) -> T:
     path = folder() / "builds" / key
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        with suppress(OSError, zlib.error):  # zlib's checksum catches damage
+        # zlib's checksum catches damage. Another release may have pickled a class that is gone.
+        with suppress(OSError, zlib.error, ImportError, AttributeError):
             value: T = pickle.loads(zlib.decompress(path.read_bytes()))
             path.touch()
             return value

@@ -117,9 +117,7 @@ class Stopwatch:
 
 
 def _binary(candidate: Candidate) -> Binary | None:
-    from gemmcheck.timing import extraction
-
-    return extraction.binary_of(candidate, current.target())
+    return candidate.build(current.target()).binary()
 
 
 def _versions() -> dict[str, str]:

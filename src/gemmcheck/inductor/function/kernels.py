@@ -11,17 +11,23 @@ import torch
 from gemmcheck.ck import host
 from gemmcheck.ck import kernel as ck_kernel
 from gemmcheck.ck.build import BuildSpec
-from gemmcheck.core.candidate import Kernel
+from gemmcheck.core.candidate import MachineCode
 from gemmcheck.core.target import Target
 from gemmcheck.emulator.machine import Machine
-from gemmcheck.inductor.triton import kernel as triton_kernel
 from gemmcheck.inductor.triton.compiler import TritonBuild
+from gemmcheck.inductor.triton.kernel import (
+    compile_first_config,
+    emulated_launch,
+    load_autotuner,
+    load_on_gpu,
+    machine_code,
+)
 from gemmcheck.support.errors import CannotCheck
 
 
 class WrapperKernel(ABC):
     machine: Machine | None = None  # during an emulated call
-    launches = 0
+    calls = 0
     refused: list[int] | None = None  # the sizes, if it has refused a call
 
     def __init__(self, source: str) -> None:
@@ -29,6 +35,10 @@ class WrapperKernel(ABC):
 
     @abstractmethod
     def build(self) -> None: ...
+
+    def machine_code(self) -> list[MachineCode]:
+        """Empty where it depends on the sizes, which only the wrapper knows."""
+        return []
 
 
 class WrapperTritonKernel(WrapperKernel):
@@ -41,27 +51,26 @@ class WrapperTritonKernel(WrapperKernel):
 
     @functools.cached_property
     def built(self) -> TritonBuild:
-        self._autotuner = triton_kernel.load(self.source, self._name)
+        self._autotuner = load_autotuner(self.source, self._name)
         self._config = self._autotuner.configs[0]
-        return triton_kernel.build(self._autotuner, self._target, self._forwarded)
+        return compile_first_config(self._autotuner, self._target, self._forwarded)
 
     def build(self) -> None:
         if self.built and not self._target.emulated:
-            triton_kernel.load_on_gpu(self._autotuner)
+            load_on_gpu(self._autotuner)
 
-    def described(self) -> Kernel:
-        """For its code and its options; only the wrapper knows how to call it."""
-        return triton_kernel.TemplateKernel(self._autotuner, self.built, (), ())
+    def machine_code(self) -> list[MachineCode]:
+        return [machine_code(self.built)]
 
     def run(self, *arguments: Any, **named: Any) -> None:
         self.build()
-        self.launches += 1
+        self.calls += 1
         if self.machine is None:
             self._autotuner.run(*arguments, **named)
             return
         arguments, grid = self._autotuner._interpret_args_grid(arguments, self._config)
         values = [each.data_ptr() if isinstance(each, torch.Tensor) else each for each in arguments]
-        self.machine.launch(triton_kernel.emulated_launch(self.built.compiled, grid, values))
+        self.machine.launch(emulated_launch(self.built.compiled, grid, values))
 
 
 class WrapperCkKernel(WrapperKernel):
@@ -83,7 +92,7 @@ class WrapperCkKernel(WrapperKernel):
         pointers = [each.value or 0 for each in arguments_before if isinstance(each, c_void_p)]
         sizes = [getattr(each, "value", each) for each in arguments_before[len(pointers) :]]
         library = host.load(self._spec)
-        self.launches += 1
+        self.calls += 1
         needed = library.workspace_bytes(len(pointers), sizes)
         if needed is None:
             self.refused = sizes

@@ -6,7 +6,9 @@ from unittest.mock import patch
 
 import triton
 
-from gemmcheck.inductor.triton import kernel as triton_kernel
+from gemmcheck.inductor.triton.kernel import (
+    load_autotuner,
+)
 from gemmcheck.support.errors import CannotCheck
 
 
@@ -20,7 +22,7 @@ def note(source: str, name: str) -> tuple[str, dict[str, Any]]:
     def stop(kernel: Any, target: Any, options: Mapping[str, Any]) -> None:
         raise _Asked(kernel.hash(), dict(options))
 
-    autotuner = triton_kernel.load(source, name)
+    autotuner = load_autotuner(source, name)
     with patch.object(triton, "compile", stop):
         try:
             autotuner._precompile_config(autotuner.configs[0])
@@ -31,7 +33,7 @@ def note(source: str, name: str) -> tuple[str, dict[str, Any]]:
 
 def replaying(source: str, name: str, noted_hash: str, options: Mapping[str, Any]) -> Any:
     """An autotuner that compiles with exactly these options, whichever the installed torch would pass."""
-    autotuner = triton_kernel.load(source, name)
+    autotuner = load_autotuner(source, name)
     precompile = autotuner._precompile_config
 
     def precompile_as_noted(config: Any) -> Any:

@@ -2,20 +2,22 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch._inductor.codecache import PyCodeCache
 from triton.runtime.errors import OutOfResources
 
-from gemmcheck.core.candidate import CompileError, Kernel, Rejected
+from gemmcheck.core.binary import Binary, Dispatch
+from gemmcheck.core.candidate import CompileError, Kernel, MachineCode, Rejected
 from gemmcheck.core.target import Target
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.inductor.triton.compiler import TritonBuild, intercepted
 
 
-def load(source: str, name: str) -> Any:
+def load_autotuner(source: str, name: str) -> Any:
     """The `CachingAutotuner` that a generated module defines."""
     try:
         autotuner = getattr(PyCodeCache.load(source), name)
@@ -25,7 +27,7 @@ def load(source: str, name: str) -> Any:
     return autotuner
 
 
-def build(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> TritonBuild:
+def compile_first_config(autotuner: Any, target: Target, extra_options: Mapping[str, Any]) -> TritonBuild:
     """Compile the autotuner's first config. On a GPU it is then ready to `run`."""
     with intercepted(extra_options) as builds:
         result = autotuner._precompile_config(autotuner.configs[0])
@@ -61,6 +63,8 @@ def emulated_launch(compiled: Any, grid: Sequence[int], values: Sequence[int | f
 
 
 _STRUCT_CODES = {"i32": "i", "i64": "q", "u32": "I", "u64": "Q", "fp32": "f", "fp64": "d"}
+# Triton's options for launches that take more than a grid and null scratch pointers.
+_SPECIAL_LAUNCHES = ("global_scratch_size", "profile_scratch_size", "launch_cooperative_grid", "launch_pdl")
 
 
 class TemplateKernel(Kernel):
@@ -72,16 +76,8 @@ class TemplateKernel(Kernel):
         self.compiled = built.compiled
         self.operands = (*operands, "out")
         self.sizes, self.grid = extra_arguments[:-3], extra_arguments[-3:]
-        self.assembly = self.compiled.asm.get("amdgcn")
-        self.lds_bytes = self.compiled.metadata.shared
-        self.options = built.options
-        self.build_seconds = built.seconds
+        self.launches = [machine_code(built)]
         self._autotuner = autotuner
-        if self.assembly is None:
-            self.code = _ptx_hash(self.compiled.asm["ptx"])
-            self.tf32 = ".tf32" in self.compiled.asm["ptx"]
-        else:  # the ping-pong schedule shows in its changes of wave priority
-            self.facts = {"ping_pong": "s_setprio" in self.assembly}
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         load_on_gpu(self._autotuner)
@@ -92,6 +88,24 @@ class TemplateKernel(Kernel):
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
         values = [*(addresses[name] for name in self.operands), *self.sizes]
         machine.launch(emulated_launch(self.compiled, self.grid, values))
+
+    def binary(self) -> Binary | None:
+        metadata = self.compiled.metadata
+        if metadata.num_ctas > 1 or any(getattr(metadata, name, None) for name in _SPECIAL_LAUNCHES):
+            return None
+        dispatch = Dispatch(list(self.grid), metadata.num_warps * metadata.target.warp_size, metadata.shared)
+        return Binary(self.compiled.kernel, metadata.name, list(self.operands), list(self.sizes), dispatch)
+
+
+def machine_code(built: TritonBuild) -> MachineCode:
+    stages = built.compiled.asm
+    code = MachineCode(
+        lds_bytes=built.compiled.metadata.shared, options=built.options, build_seconds=built.seconds
+    )
+    if assembly := stages.get("amdgcn"):
+        # The ping-pong schedule shows in its changes of wave priority.
+        return replace(code, assembly=assembly, facts={"ping_pong": "s_setprio" in assembly})
+    return replace(code, digest=_ptx_hash(stages["ptx"]), tf32=".tf32" in stages["ptx"])
 
 
 def _ptx_hash(ptx: str) -> str:
