@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gemmcheck import cli
+from gemmcheck.commands import cli
 
 KEPT = Path(__file__).resolve().parents[2] / "fixtures/released"
 JSON_TYPES = {

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import gemmcheck
-from gemmcheck import cli
+from gemmcheck.commands import cli
 
 MM = "check mm --shape 16x16x16 --dtype f16"
 ADDMM = "check addmm --shape 16x24x32 --dtype f16"

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from gemmcheck import cli
+from gemmcheck.commands import cli
 
 PROBE = "mm-f16-256x256x512"
 

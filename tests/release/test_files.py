@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from gemmcheck import cli
+from gemmcheck.commands import cli
 
 SLOWED = "bmm-bf16-32x1024x1024x128-b131072:1:128"
 

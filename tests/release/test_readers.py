@@ -9,9 +9,9 @@ import zlib
 
 import pytest
 
+from gemmcheck.checker.known_issues import load as read_known_issues
 from gemmcheck.gate.config_list import read as read_config_list
 from gemmcheck.gate.snapshot import read as read_snapshot
-from gemmcheck.known import load as read_known_issues
 from gemmcheck.oracle import golden
 from gemmcheck.problem import Problem
 from gemmcheck.report.folder import write as write_report
@@ -38,10 +38,10 @@ def test_a_snapshot_gives_every_config_and_kernel(released):
         assert as_read(config, entry) == entry
     for text, stored in written["problems"].items():
         offering = snapshot.offerings[Problem.parse(text)]
-        assert len(offering.recipes) == configs
+        assert len(offering.kernels) == configs
         assert [[str(config) for config in pair] for pair in offering.entries] == stored["entries"]
-        for recipe, kernel in zip(offering.recipes, stored["kernels"], strict=True):
-            assert as_read(recipe, kernel) == kernel
+        for recorded, kernel in zip(offering.kernels, stored["kernels"], strict=True):
+            assert as_read(recorded, kernel) == kernel
 
 
 @pytest.mark.parametrize("name", ["timing_before.json", "timing_slower.json"])
