@@ -24,9 +24,9 @@ def compile_each_candidate(problem: Problem) -> tuple[int, float]:
     from torch._inductor import config
     from torch._inductor.select_algorithm import AlgorithmSelectorCache
 
-    from gemmcheck.problem.tensors import TORCH_DTYPES, call
+    from gemmcheck.problem.tensors import call, torch_dtype
 
-    dtype = TORCH_DTYPES[problem.dtype]
+    dtype = torch_dtype(problem, "a")
     operands = [torch.randn(each.shape, dtype=dtype, device="cuda") for each in problem.operands.values()]
     expected = call(problem, *operands)
     original, index, count = AlgorithmSelectorCache.__call__, 0, 1

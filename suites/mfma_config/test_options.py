@@ -13,7 +13,7 @@ from gemmcheck.checker import Request
 from gemmcheck.checker.mfma_jobs import Knob, assembly, offered
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig, dropped_options
-from gemmcheck.problem import ITEM_SIZES, Problem
+from gemmcheck.problem import DTYPES, Problem
 
 pytestmark = pytest.mark.needs("mi")
 
@@ -171,4 +171,4 @@ def test_any_offered_config_is_right_and_has_its_mfma_size(gemm, ask, exhaustive
 
 
 def operand_bytes(config, dtype):
-    return (config.BLOCK_M + config.BLOCK_N) * config.BLOCK_K * ITEM_SIZES[dtype]
+    return (config.BLOCK_M + config.BLOCK_N) * config.BLOCK_K * DTYPES[dtype].size

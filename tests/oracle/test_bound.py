@@ -10,7 +10,7 @@ from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
 from gemmcheck.problem import Problem
-from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
+from gemmcheck.problem.tensors import call, torch_dtype, view
 
 DEPTHS = [33, 256, 4096]
 
@@ -49,7 +49,7 @@ def verdict(problem, trial, multiply, arithmetic=Arithmetic(), finish=lambda val
     result = nearest(float(torch.tensor(problem.alpha).float()) * multiply(a, b))
     if bias:
         result = nearest(result + nearest(float(torch.tensor(problem.beta).float()) * bias[0]))
-    return case.judge(finish(result).to(TORCH_DTYPES[problem.dtype]))
+    return case.judge(finish(result).to(torch_dtype(problem, "out")))
 
 
 SOUND = {
@@ -100,7 +100,7 @@ def test_an_output_that_is_truncated_instead_of_rounded_is_rejected():
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_split_k_needs_its_own_roundings_and_gets_no_more(dtype):
     problem, splits = Problem("mm", dtype, 32, 32, 1024), Arithmetic(splits=4)
-    split = in_steps(lambda value: value.to(TORCH_DTYPES[dtype]).double(), 256)
+    split = in_steps(lambda value: value.to(torch_dtype(problem, "out")).double(), 256)
     assert verdict(problem, Trial.REALS, split) is not None
     assert verdict(problem, Trial.REALS, split, splits) is None
     assert verdict(problem, Trial.INTEGERS, split, splits) is None
@@ -121,7 +121,8 @@ def test_special_values_are_accepted_where_ieee_puts_them(trial, dtype):
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])
 def test_mishandled_special_values_are_rejected(dtype):
-    problem, limits = Problem("mm", dtype, 17, 15, 31), torch.finfo(TORCH_DTYPES[dtype])
+    problem = Problem("mm", dtype, 17, 15, 31)
+    limits = torch.finfo(torch_dtype(problem, "out"))
 
     def saturate(value):
         return value.clamp(limits.min, limits.max)
@@ -137,7 +138,7 @@ def test_mishandled_special_values_are_rejected(dtype):
 def test_the_overflow_trial_has_results_on_both_sides_of_the_limit(dtype):
     case = TrialData(Inputs(Problem("mm", dtype, 17, 15, 31), Trial.OVERFLOW))
     a, b = (view(case.storages[name], layout).double() for name, layout in case.problem.operands.items())
-    result = (a @ b).to(TORCH_DTYPES[dtype])
+    result = (a @ b).to(torch_dtype(case.problem, "out"))
     assert result.isposinf().any()
     assert result.isneginf().any()
     assert (result[result.isfinite()].abs() > torch.finfo(result.dtype).max / 2).any()

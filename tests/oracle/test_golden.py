@@ -10,8 +10,8 @@ from gemmcheck.oracle import golden
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem.dtypes import STORAGE_FORMATS
-from gemmcheck.problem.tensors import TORCH_DTYPES, call, view
+from gemmcheck.problem import DTYPES
+from gemmcheck.problem.tensors import call, torch_dtype, view
 
 
 def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_path):
@@ -27,7 +27,7 @@ def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_pat
 def test_golden_values_accept_the_float64_result_and_not_its_neighbour(problem):
     case = TrialData(Inputs(problem, Trial.GOLDEN))
     operands = [view(case.storages[name], layout).double() for name, layout in problem.operands.items()]
-    output = call(problem, *operands).to(TORCH_DTYPES[problem.dtype]).flatten()
+    output = call(problem, *operands).to(torch_dtype(problem, "out")).flatten()
     assert case.judge(output) is None
     output[-1] = output[-1].nextafter(output.new_tensor(math.inf))
     assert case.judge(output).message.startswith("1 of")
@@ -39,5 +39,5 @@ def test_exact_rounding_agrees_with_torch(dtype):
     values = torch.cat(
         [torch.tensor(ties), torch.randn(500, generator=torch.Generator().manual_seed(0)) ** 9]
     )
-    rounded = [STORAGE_FORMATS[dtype].round(Fraction(value)) for value in values.tolist()]
-    assert rounded == values.to(TORCH_DTYPES[dtype]).tolist()
+    rounded = [DTYPES[dtype].format.round(Fraction(value)) for value in values.tolist()]
+    assert rounded == values.to(getattr(torch, DTYPES[dtype].torch_name)).tolist()

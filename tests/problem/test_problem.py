@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from gemmcheck.cases.strategies import problems
 from gemmcheck.commands import check
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.problem import DTYPES, OPS, Layout, Problem
+from gemmcheck.problem import OPS, Layout, Problem
 from gemmcheck.support.errors import BadInput
 
-any_problem = st.tuples(st.sampled_from(OPS), st.sampled_from(DTYPES)).flatmap(lambda pair: problems(*pair))
+any_problem = st.one_of(problems(op.name, dtype) for op in OPS.values() for dtype in op.dtypes)
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 

@@ -28,7 +28,7 @@ def problems(draw):
         leading = inner + draw(st.sampled_from([0, 0, 1, 64]))
         return (leading * outer,) * bool(batch) + ((1, leading) if by_column else (leading, 1))
 
-    return Problem(op, draw(st.sampled_from(DTYPES)), m, n, k, batch, strides(m, k), strides(k, n))
+    return Problem(op, draw(st.sampled_from(list(DTYPES))), m, n, k, batch, strides(m, k), strides(k, n))
 
 
 def blas(problem):

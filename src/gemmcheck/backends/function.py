@@ -13,7 +13,7 @@ from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.problem import Problem
+from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.function.options import PLAIN, Function
 from gemmcheck.support.errors import CannotCheck
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gemmcheck.inductor.function.compilation import CompiledFunction
 
 _UNFORCED = Function(mode="unforced")
+_OPS_WITHOUT_BIAS = {name for name, op in OPS.items() if not op.has_bias}
 
 
 class InductorBackend(Backend):
@@ -122,7 +123,7 @@ class WholeFunction(Backend):
     ) -> ForcedCandidate:
         candidate = self.inner.forced_candidate(problem, target, choice)
         # Where a graph pass has taken the bias out of the GEMM, the product is a tensor of its own.
-        apart = problem.bias is not None and choice is not None and choice.op != problem.op
+        apart = problem.spec.has_bias and choice is not None and choice.op in _OPS_WITHOUT_BIAS
         return dataclasses.replace(
             candidate,
             function=self.function,
@@ -176,7 +177,7 @@ class MaxAutotune(Backend):
     def offer(self, problem: Problem, target: Target) -> Offer:
         self.function.check(problem)
         # Anything that follows an addmm may make a graph pass take its bias out.
-        apart = problem.bias is not None and bool(set(self.function.fused) - {"negate"})
+        apart = problem.spec.has_bias and bool(set(self.function.fused) - {"negate"})
         candidate = _UnforcedCandidate(
             name="max-autotune",
             backend="compiled",

@@ -16,7 +16,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
 from gemmcheck.problem.function.options import Function
-from gemmcheck.problem.tensors import TORCH_DTYPES, matmul_precision
+from gemmcheck.problem.tensors import matmul_precision, torch_dtype
 from gemmcheck.support.errors import CannotCheck
 
 _Call = Callable[[Sequence[torch.Tensor]], torch.Tensor]
@@ -87,7 +87,7 @@ class ForcedKernel(_FunctionKernel):
             raise RuntimeError("a kernel wrote outside one of the wrapper's buffers")
 
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
-        flat = {name: self._stored(machine, address) for name, address in addresses.items()}
+        flat = {name: self._stored(machine, name, address) for name, address in addresses.items()}
         out = flat.pop("out")
         arguments = self._arguments(flat)
         self._compiled.around_wrapper = EmulatedBuffers(self._compiled.wrapper, machine, arguments)
@@ -116,8 +116,8 @@ class ForcedKernel(_FunctionKernel):
             raise CannotCheck("the generated wrapper did not launch the forced choice's kernel")
         return result
 
-    def _stored(self, machine: Machine, address: int) -> torch.Tensor:
-        region, dtype = machine.memory.nearest(address)[0], TORCH_DTYPES[self._problem.dtype]
+    def _stored(self, machine: Machine, name: str, address: int) -> torch.Tensor:
+        region, dtype = machine.memory.nearest(address)[0], torch_dtype(self._problem, name)
         assert isinstance(region, Stored)
         return (
             torch.from_numpy(region.data.view(np.int16)).view(dtype)

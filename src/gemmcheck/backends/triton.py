@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.function import ForcedCandidate, InductorBackend
-from gemmcheck.core.candidate import Candidate, Element, Kernel, Offer, Option, Tile
+from gemmcheck.core.candidate import Arithmetic, Candidate, Element, Kernel, Offer, Option, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
@@ -91,7 +91,9 @@ class Triton(InductorBackend):
 
     def expects_choices(self, problem: Problem) -> bool:
         """Inductor may turn empty, outer and dot products into something other than a template."""
-        return problem.flops > 0 and problem.k > 1 and problem.m * problem.n > 1
+        return (
+            problem.flops > 0 and problem.k >= problem.spec.smallest_template_k and problem.m * problem.n > 1
+        )
 
     def with_config(self, config: Mapping[str, Any]) -> Triton | None:
         return dataclasses.replace(self, configs=(TritonConfig(**config),), sample=None) if config else None
@@ -115,8 +117,8 @@ class Triton(InductorBackend):
             inner=self,
             choice=choice,
         )
-        if choice is None:
-            return candidate
+        if choice is None:  # Inductor may compute each product by itself
+            return dataclasses.replace(candidate, arithmetic=Arithmetic(splits=len(problem.spec.products)))
         if not choice.config:  # a subgraph, whose product is ATen's
             toolchain = _ON_THE_CPU if target.emulated else None
             return dataclasses.replace(

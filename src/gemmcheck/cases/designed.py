@@ -14,7 +14,7 @@ from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Backend
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 Sizes = tuple[int, int, int]
@@ -32,7 +32,7 @@ _SCALARS = ((2, 0.5), (1, 1), (-1, 3), (0.1, -0.3), (1, 0), (0, 2))
 
 def request(problem: Problem, backend: Backend = Triton(), trials: tuple[Trial, ...] = ()) -> Request:
     """In the suites, a tf32 case counts only if its kernel uses TF32."""
-    return Request(problem, backend, trials, requires_tf32=problem.dtype == "tf32")
+    return Request(problem, backend, trials, requires_tf32=problem.tf32)
 
 
 class DesignedCases:
@@ -116,12 +116,12 @@ class DesignedCases:
                 marks=_marks("premerge" if (op, dtype) == (self.ops[1], "tf32") else "smoke", dtype),
             )
             for op in self.ops
-            for dtype in DTYPES
+            for dtype in OPS[op].dtypes
         ]
 
     @property
     def _batched(self) -> bool:
-        return self.ops[0] == "bmm"
+        return OPS[self.ops[0]].batched
 
     def _tf32_problem(self, op: str) -> Problem:
         return self._problem(op, "tf32", _TF32_EDGES[self.ops.index(op)], batch=1)

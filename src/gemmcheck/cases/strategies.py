@@ -9,7 +9,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from gemmcheck.problem import Problem
+from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 TILE_SIZES = (16, 32, 64, 128, 256)
@@ -31,11 +31,11 @@ def problems(
     sizes: dict[str, Any] = {name: draw(st.sampled_from(edges(largest_tile))) for name in "mnk"}
     if dtype == "tf32":
         sizes = {"m": max(sizes["m"], 16), "n": sizes["n"] + 512, "k": sizes["k"] + 512}
-    if op.endswith("bmm"):
+    if OPS[op].batched:
         sizes["batch"] = draw(st.sampled_from((1, 2) if dtype == "tf32" else (1, 2, 3, 5)))
     names = [name for name in layout_names(op) if name not in without]
-    layouts = {operand: draw(st.sampled_from(names)) for operand in "ab"}
-    if op not in ("addmm", "baddbmm"):
+    layouts = {operand: draw(st.sampled_from(names)) for operand in OPS[op].factors}
+    if not OPS[op].has_bias:
         return arranged(Problem(op, dtype, **sizes), **layouts)
     scalars: dict[str, Any] = {name: draw(st.sampled_from(_SCALARS)) for name in ("alpha", "beta")}
     return arranged(

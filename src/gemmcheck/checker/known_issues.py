@@ -113,12 +113,13 @@ class KnownIssues:
 
 def problem_facts(problem: Problem) -> dict[str, Any]:
     facts = {
-        name: getattr(problem, name) for name in ("op", "dtype", "batch", "m", "n", "k", "alpha", "beta")
+        name: getattr(problem, name)
+        for name in ("op", "dtype", "out_dtype", "batch", "m", "n", "k", "alpha", "beta")
     }
     facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
-    facts["largest_extent"] = max(layout.extent for layout in (*problem.operands.values(), problem.out))
+    facts["largest_extent"] = max(layout.extent for layout in problem.tensors.values())
     facts["m_times_n_mod_2_32"] = problem.m * problem.n % 2**32
-    for name in "ab":
+    for name in problem.spec.factors:
         layout = problem.operands[name]
         *batch, row, column = layout.strides
         facts |= {f"{name}_row_stride": row, f"{name}_column_stride": column, f"{name}_offset": layout.offset}

@@ -87,4 +87,5 @@ def expects_instances(problem: Problem) -> bool:
         + "".join("r" if last == 1 else "c" if first == 1 else "?" for first, last in orders)
     )
     fits_vectors = all(size % WIDEST_VECTOR == 0 for size in (problem.m, problem.n, problem.k))
-    return form in SERVED.get(problem.op, ()) and fits_vectors and problem.flops > 0
+    is_served = form in SERVED.get(problem.op, ()) and problem.out_dtype is None
+    return is_served and fits_vectors and problem.flops > 0

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from gemmcheck.ck.toolchain import Toolchain
-from gemmcheck.problem import ITEM_SIZES, Layout, Problem
+from gemmcheck.problem import Layout, Problem
 
 _EPILOGUES = "include/ck/tensor_operation/gpu/element/binary_element_wise_operation.hpp"
 _PLAIN_ASSIGNMENT = r"operator\(\)<bhalf_t, float, bhalf_t>[^}]*beta_[^}]*\by\s*= y_tmp;"
@@ -17,7 +17,7 @@ def facts(problem: Problem, splits: int, ck: Toolchain) -> dict[str, object]:
     matrices = (Layout(each.shape[-2:], each.strides[-2:]) for each in (a, b, problem.out))
     return {
         "dense_batches": (problem.batch or 1) == 1 or (a.strides[0], b.strides[0]) == assumed_batch_strides,
-        "largest_matrix_bytes": ITEM_SIZES[problem.dtype] * max(matrix.extent for matrix in matrices),
+        "largest_matrix_bytes": problem.dtype_of("a").size * max(matrix.extent for matrix in matrices),
         "splits_with_bias": splits > 1 and problem.bias is not None and problem.beta != 0,
         "bf16_epilogue_casts": _bf16_epilogue_casts(ck.package),
     }

@@ -18,17 +18,19 @@ from gemmcheck.core.target import TARGET_NAMES, Target
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
 from gemmcheck.problem.function.options import Function
+from gemmcheck.problem.ops import FACTORS, OPERANDS
 from gemmcheck.support.errors import BadInput, Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the problem").add_argument
-    add("op", type=str.lower, choices=OPS)
+    add("op", type=str.lower, choices=list(OPS))
     add("--shape", required=True, help="MxNxK or BxMxNxK: (M, K) times (K, N)")
-    add("--dtype", type=str.lower, choices=DTYPES, required=True)
-    for name in ("a", "b", "bias"):
+    add("--dtype", type=str.lower, choices=list(DTYPES), required=True)
+    add("--out-dtype", type=str.lower, choices=list(DTYPES), help="the same as --dtype by default")
+    for name in OPERANDS:
         add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
-    for name in "ab":
+    for name in FACTORS:
         add(f"--{name}-offset", type=int, default=0, metavar="N", help="in elements")
     add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
     add("--alpha", type=float, default=1)
@@ -86,14 +88,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _problem(arguments: argparse.Namespace) -> Problem:
-    strides = {
-        name: parse_integers(name.replace("_", "-"), text, ",")
-        for name in ("a_strides", "b_strides", "bias_strides")
-        if (text := getattr(arguments, name)) is not None
-    }
-    scalars = {name: getattr(arguments, name) for name in ("a_offset", "b_offset", "alpha", "beta")}
+    plain = ("out_dtype", "alpha", "beta", *(f"{name}_offset" for name in FACTORS))
+    fields = {name: getattr(arguments, name) for name in plain}
+    for name in OPERANDS:
+        if (text := getattr(arguments, f"{name}_strides")) is not None:
+            fields[f"{name}_strides"] = parse_integers(f"{name}-strides", text, ",")
     bias = None if arguments.bias is None else parse_bias(arguments.bias)
-    return Problem.of(arguments.op, arguments.shape, arguments.dtype, bias=bias, **strides, **scalars)
+    return Problem.of(arguments.op, arguments.shape, arguments.dtype, bias=bias, **fields)
 
 
 def _backend(arguments: argparse.Namespace) -> Backend:
@@ -158,7 +159,7 @@ def _remark(candidate: CandidateResult, problem: Problem) -> str:
     remarks = [candidate.reason if candidate.status == "rejected" else " ".join(candidate.mfma)]
     if known and all(known):
         remarks.append("known issue")
-    if candidate.executed and problem.dtype == "tf32" and candidate.tf32 is False:
+    if candidate.executed and problem.tf32 and candidate.tf32 is False:
         remarks.append("plain f32: it does not use TF32")
     if candidate.share < 1:
         remarks.append(f"{100 * candidate.share:.2g}% of its workgroups executed")

@@ -15,7 +15,6 @@ from gemmcheck.emulator.memory import Region, Stored
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData, shared_trial_data
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem import ITEM_SIZES
 
 _ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
 
@@ -52,7 +51,7 @@ class Emulated(Device):
     ) -> Machine:
         problem = candidate.problem
         # No loop of a sound kernel comes near this, even one that takes a single k in each round.
-        step_limit = 1000 + 4 * problem.k
+        step_limit = 1000 + 4 * problem.terms
         machine = Machine(
             ARCHITECTURES[self.target.name],
             step_limit=step_limit,
@@ -60,7 +59,7 @@ class Emulated(Device):
             workgroups=workgroups,
         )
         offsets = {
-            name: layout.offset * ITEM_SIZES[problem.dtype] for name, layout in problem.operands.items()
+            name: layout.offset * problem.dtype_of(name).size for name, layout in problem.operands.items()
         }
         addresses = {
             region.name: machine.memory.map(

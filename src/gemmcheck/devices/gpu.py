@@ -52,7 +52,7 @@ class Gpu(Device):
     @staticmethod
     def execute(data: TrialData, kernel: Kernel) -> tuple[torch.Tensor, list[Finding]]:
         """The flat output, and what the kernel wrote outside it."""
-        layouts = {**data.problem.operands, "out": data.problem.out}
+        layouts = data.problem.tensors
         guarded = {
             name: _Guarded(each) for name, each in {**data.storages, "out": data.poisoned_output()}.items()
         }

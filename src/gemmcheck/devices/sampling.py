@@ -14,10 +14,10 @@ from gemmcheck.core.results import Finding
 from gemmcheck.emulator.memory import Addresses, Bytes, OnDemand, Recorded, Region
 from gemmcheck.oracle.bound import expect
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
+from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import default_trials
-from gemmcheck.problem import ITEM_SIZES, Layout, Problem
-from gemmcheck.problem.tensors import TORCH_DTYPES
+from gemmcheck.problem import Layout, Problem
+from gemmcheck.problem.tensors import torch_dtype
 from gemmcheck.support.errors import CannotCheck
 
 _FULL_BYTES = 256 << 20
@@ -44,7 +44,7 @@ def needs_sampling(candidate: Candidate) -> bool:
 
 def _work(problem: Problem) -> int:
     """Small sizes cost as much as the smallest tile, and a short K as much as the code around the loop."""
-    return (problem.batch or 1) * max(problem.m, 16) * max(problem.n, 16) * max(problem.k, 64)
+    return (problem.batch or 1) * max(problem.m, 16) * max(problem.n, 16) * max(problem.terms, 64)
 
 
 class Sample:
@@ -56,15 +56,15 @@ class Sample:
             )
         assert candidate.tile is not None
         self._inputs, self._tile = inputs, candidate.tile
-        self._dtype, self._item_size = TORCH_DTYPES[problem.dtype], ITEM_SIZES[problem.dtype]
+        self._out_dtype = problem.dtype_of("out")
         self._wanted = {self._origin(*element) for element in landmarks(problem)}
-        self._output = Recorded("out", problem.out.extent * self._item_size)
+        self._output = Recorded("out", problem.out.extent * self._out_dtype.size)
         owners = candidate.workgroups_of(self._wanted)
         if owners is None:
             raise CannotCheck(_UNKNOWN_ORDER)
         self.workgroups = [0, -1, *owners]
         self.regions: list[Region] = [self._output] + [
-            OnDemand(name, layout.extent, self._item_size, functools.partial(self._bytes, name))
+            OnDemand(name, layout.extent, problem.dtype_of(name).size, functools.partial(self._bytes, name))
             for name, layout in problem.operands.items()
         ]
 
@@ -85,16 +85,15 @@ class Sample:
         return batch, row - row % self._tile.m, column - column % self._tile.n
 
     def _bytes(self, operand: str, index: Addresses) -> Bytes:
-        return self._inputs.values(operand, torch.from_numpy(index)).to(self._dtype).view(torch.uint8).numpy()
+        values = self._inputs.values(operand, torch.from_numpy(index))
+        return values.to(torch_dtype(self._problem, operand)).view(torch.uint8).numpy()
 
     def _poisoned_tile(self) -> Bytes:
-        return np.full((self._tile.m, self._tile.n, self._item_size // 2), UNWRITTEN, np.uint16).view(
-            np.uint8
-        )
+        return np.tile(np.frombuffer(self._out_dtype.poison_bytes, np.uint8), (self._tile.m, self._tile.n, 1))
 
     def _written_tiles(self) -> dict[Element, Bytes]:
         tiles: dict[Element, Bytes] = defaultdict(self._poisoned_tile)
-        problem, size, writes = self._problem, self._item_size, self._output.writes
+        problem, size, writes = self._problem, self._out_dtype.size, self._output.writes
         if not writes:
             return tiles
         index = np.concatenate(
@@ -114,11 +113,13 @@ class Sample:
         problem, (batch, row, column) = self._problem, origin
         rows = torch.arange(row, min(row + self._tile.m, problem.m))
         columns = torch.arange(column, min(column + self._tile.n, problem.n))
-        depth = torch.arange(problem.k)
-        bias = None if problem.bias is None else self._values("bias", batch, rows, columns)
-        a, b = self._values("a", batch, rows, depth), self._values("b", batch, depth, columns)
-        output = torch.from_numpy(block).view(self._dtype)[None, : len(rows), : len(columns), 0]
-        mismatch.compare(output, expect(self._inputs, a, b, bias), origin)
+        indices = {"m": rows, "n": columns, "k": torch.arange(problem.k)}
+        operands = {
+            each.name: self._values(each.name, batch, *(indices[axis] for axis in each.axes))
+            for each in problem.spec.operands
+        }
+        tile = torch.from_numpy(block).view(torch_dtype(problem, "out"))
+        mismatch.compare(tile[None, : len(rows), : len(columns), 0], expect(self._inputs, operands), origin)
 
     def _values(self, operand: str, batch: int, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
         layout = self._problem.operands[operand]
@@ -141,10 +142,11 @@ def landmarks(problem: Problem) -> set[Element]:
     found = set(itertools.product(batches[::2], rows, columns))
     splits = (batches[1] - 1, batches[1], _GRID_BOUNDARY - 1, _GRID_BOUNDARY, _GRID_BOUNDARY + 1)
     found |= {(batch, 0, 0) for batch in splits if 0 <= batch < sizes[0]}
-    for name, layout in {**problem.operands, "out": problem.out}.items():
-        for position in _around_boundaries(layout, _BOUNDARY_BYTES // ITEM_SIZES[problem.dtype]):
+    for name, layout in problem.tensors.items():
+        axes = problem.spec.tensors[name].axes
+        for position in _around_boundaries(layout, _BOUNDARY_BYTES // problem.dtype_of(name).size):
             batch, row, column = (0, 0, 0, *position)[-3:]
-            found.add((batch, rows[-1] if name == "b" else row, columns[-1] if name == "a" else column))
+            found.add((batch, row if "m" in axes else rows[-1], column if "n" in axes else columns[-1]))
     draw = random.Random(str(problem)).randrange
     return found | {(draw(sizes[0]), draw(sizes[1]), draw(sizes[2])) for _ in range(_RANDOM_ELEMENTS)}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from gemmcheck import workloads
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.layouts import arranged
 from gemmcheck.support.errors import BadInput
 
@@ -21,13 +21,13 @@ def probes(configs: Sequence[TritonConfig], target: Target) -> list[Problem]:
     m = _side(config.BLOCK_M for config in configs)
     n = _side(config.BLOCK_N for config in configs)
     k = 2 * _side(config.BLOCK_K for config in configs)  # a loop of one round is not pipelined
-    dtypes = [dtype for dtype in DTYPES if dtype != "tf32" or target.has_tf32]
+    dtypes = [dtype for dtype in OPS["mm"].dtypes if dtype != "tf32" or target.has_tf32]
     by_dtype = [_in(dtype, m, max(n, _TF32_FLOOR) if dtype == "tf32" else n, k) for dtype in dtypes]
     return [
         problem
         for number, same_sizes in enumerate(zip(*by_dtype, strict=True))
         for problem in same_sizes
-        if problem.dtype != "tf32" or number in _IN_TF32
+        if not problem.tf32 or number in _IN_TF32
     ]
 
 

@@ -18,7 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from gemmcheck.problem import Problem
-from gemmcheck.problem.tensors import TORCH_DTYPES, call, matmul_precision
+from gemmcheck.problem.tensors import call, matmul_precision, torch_dtype
 
 T = TypeVar("T")
 BACKENDS = "max_autotune_gemm_backends"
@@ -63,9 +63,9 @@ def _lower(problem: Problem) -> None:
     with mode:
         inputs = [
             torch.empty(
-                layout.offset + layout.extent, dtype=TORCH_DTYPES[problem.dtype], device="cuda:0"
+                layout.offset + layout.extent, dtype=torch_dtype(problem, name), device="cuda:0"
             ).as_strided(layout.shape, layout.strides, layout.offset)
-            for layout in problem.operands.values()
+            for name, layout in problem.operands.items()
         ]
         module = make_fx(lambda *operands: (call(problem, *operands),), select_decomp_table())(*inputs)
     for node, name in zip(module.graph.nodes, problem.operands, strict=False):

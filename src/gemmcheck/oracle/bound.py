@@ -1,6 +1,7 @@
 """The interval that each output element must lie in. docs/oracle.md derives it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -8,8 +9,8 @@ import torch
 
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem.dtypes import F32, STORAGE_FORMATS, TF32
-from gemmcheck.problem.tensors import TORCH_DTYPES
+from gemmcheck.problem.dtypes import F32, TF32
+from gemmcheck.problem.tensors import torch_dtype
 
 _ULP = 2 * F32.roundoff  # matrix units truncate instead of rounding
 _EPILOGUE_ROUNDINGS = 4  # alpha or beta to f32, the multiplication, the addition, and one to spare for f64
@@ -29,18 +30,19 @@ class Expected:
 
 def expect(
     inputs: Inputs,
-    a: torch.Tensor,
-    b: torch.Tensor,
-    bias: torch.Tensor | None,
+    operands: Mapping[str, torch.Tensor],
     *,
     flushes_subnormals: bool = False,
     golden: torch.Tensor | None = None,
 ) -> Expected:
-    """For any block of the output, from the float64 rows of A and columns of B that it depends on."""
+    """For any block of the output, given the rows and columns of each operand that it depends on."""
     problem, arithmetic = inputs.problem, inputs.arithmetic
-    form, alpha = STORAGE_FORMATS[problem.dtype], abs(problem.alpha)
-    if bias is None or problem.beta == 0:
-        bias = a.new_zeros(())
+    form, alpha = problem.dtype_of("out").format, abs(problem.alpha)
+    # A sum of several products is one product of their factors, joined along K.
+    left, right = zip(*problem.spec.products, strict=True)
+    a = torch.cat([operands[name] for name in left], -1).double()
+    b = torch.cat([operands[name] for name in right], -2).double()
+    bias = operands["bias"].double() if "bias" in operands and problem.beta else a.new_zeros(())
     product = a @ b
     reference = problem.alpha * product + problem.beta * bias
     a, b, bias = (each.abs().nan_to_num(0, 0) for each in (a, b, bias))
@@ -68,10 +70,10 @@ def expect(
         tolerance += form.roundoff * (alpha * product.abs() + tolerance) + alpha * form.smallest_subnormal
         exact &= product.abs() <= product_quantum / form.roundoff
     tolerance = torch.where(exact | ~reference.isfinite(), 0, tolerance)
-    if flushes_subnormals and form is not F32 and inputs.trial is Trial.SUBNORMAL:
+    if flushes_subnormals and problem.dtype_of("a").format is not F32 and inputs.trial is Trial.SUBNORMAL:
         tolerance += alpha * product_scale
 
-    dtype = TORCH_DTYPES[problem.dtype]
+    dtype = torch_dtype(problem, "out")
     if golden is not None:  # it is rounded already, so an interval around it has to allow for that
         reference, tolerance = golden, torch.where(exact, 0, tolerance + form.roundoff * golden.abs())
     low, high = (reference - tolerance).to(dtype), (reference + tolerance).to(dtype)
@@ -85,14 +87,14 @@ def _growth(count: torch.Tensor | int, error: float) -> torch.Tensor | float:
 
 def _quanta(inputs: Inputs) -> tuple[float, float]:
     """Powers of two that divide every product, and every term of the result. Zero where there are none."""
-    a, b, bias = (inputs.quantum(operand) for operand in ("a", "b", "bias"))
-    if a is None or b is None or bias is None:
-        return 0.0, 0.0
     problem = inputs.problem
-    terms = [a * b * _lowest_bit(problem.alpha)]
-    if problem.bias is not None and problem.beta and bias:
+    if not inputs.is_regular:
+        return 0.0, 0.0
+    product = min(inputs.quantum(left) * inputs.quantum(right) for left, right in problem.spec.products)
+    terms = [product * _lowest_bit(problem.alpha)]
+    if problem.spec.has_bias and problem.beta and (bias := inputs.quantum("bias")):
         terms.append(bias * _lowest_bit(problem.beta))
-    return a * b, min(terms)
+    return product, min(terms)
 
 
 def _lowest_bit(value: float) -> float:

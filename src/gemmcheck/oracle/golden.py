@@ -7,11 +7,11 @@ The result needs rounding in the 16-bit formats, ties included.
 import hashlib
 import itertools
 import operator
+import re
 from fractions import Fraction
 from pathlib import Path
 
 from gemmcheck.problem import Layout, Problem
-from gemmcheck.problem.dtypes import STORAGE_FORMATS
 from gemmcheck.support.errors import BadInput, CannotCheck
 from gemmcheck.support.files import FIXTURES, read_versioned_json, write_versioned_json
 
@@ -29,18 +29,22 @@ def numerators(problem: Problem, operand: str) -> list[int]:
 
 def compute(problem: Problem) -> list[list[float]]:
     """The rows of the output, batch after batch, each rounded once."""
-    a, b = (_matrices(problem, name) for name in "ab")
+    left, right = (
+        [_matrices(problem, name) for name in side] for side in zip(*problem.spec.products, strict=True)
+    )
     bias = numerators(problem, "bias") if problem.bias is not None else None
     alpha, beta = Fraction(problem.alpha) / SCALE**2, Fraction(problem.beta) / SCALE
     rows = []
-    for batch, (a_rows, b_rows) in enumerate(zip(a, b, strict=True)):
-        columns = [[row[n] for row in b_rows] for n in range(problem.n)]
-        for m, row in enumerate(a_rows):
+    for batch in range(1 if problem.batch is None else problem.batch):
+        # Several products are joined along K.
+        columns = [[row[n] for factor in right for row in factor[batch]] for n in range(problem.n)]
+        for m in range(problem.m):
+            row = [value for factor in left for value in factor[batch][m]]
             exact = [alpha * sum(map(operator.mul, row, column)) for column in columns]
             if bias is not None:
                 layout = problem.operands["bias"]
                 exact = [each + beta * bias[_index(layout, batch, m, n)] for n, each in enumerate(exact)]
-            rows.append([STORAGE_FORMATS[problem.dtype].round(each) for each in exact])
+            rows.append([problem.dtype_of("out").format.round(each) for each in exact])
     return rows
 
 
@@ -73,7 +77,7 @@ def save(problem: Problem, folder: Path = FOLDER) -> None:
 
 
 def stored_problems(folder: Path = FOLDER) -> list[Problem]:
-    return [Problem.parse(path.stem.replace("_", ":")) for path in sorted(folder.glob("*.json"))]
+    return [Problem.parse(re.sub(r"_(?=\d)", ":", path.stem)) for path in sorted(folder.glob("*.json"))]
 
 
 def load(problem: Problem) -> list[float]:

@@ -10,7 +10,7 @@ from gemmcheck.core.candidate import Arithmetic, Candidate
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
-from gemmcheck.problem.dtypes import STORAGE_FORMATS, TF32
+from gemmcheck.problem.dtypes import TF32
 from gemmcheck.problem.function.options import CLAMP, PLAIN, Function
 from gemmcheck.support.errors import CannotCheck
 
@@ -43,8 +43,8 @@ class Inputs:
             return index.new_tensor(golden.numerators(self.problem, operand)).double()[index] / golden.SCALE
         noise = _noise(index, f"{self.problem} {operand}")
         sign = 1.0 - 2.0 * (noise & 1).double()
-        if self.trial in (Trial.REALS, Trial.WIDE_REALS):
-            return sign * self._real_magnitudes(noise) * self._kept(operand, noise, REAL_PRODUCTS)
+        if not self.is_regular:
+            return sign * self._real_magnitudes(operand, noise) * self._kept(operand, noise, REAL_PRODUCTS)
         if self._stays_small:
             return sign * self._kept(operand, noise, _SMALL_PRODUCTS) * self._scale(operand)
         magnitudes = (1 + (noise >> 1) % 3).double() * self._scale(operand)
@@ -52,17 +52,17 @@ class Inputs:
 
     def plant(self, operand: str, storage: torch.Tensor, index: torch.Tensor) -> None:
         """Put in the values that belong at certain rows and columns. `index` has the operand's shape."""
+        axes = self._axes(operand)
         if self.trial is Trial.NON_FINITE and index.numel():
             # The first and the last element, where clamped and masked indices land, and two between.
             places = index.flatten()[[0, index.numel() // 3, 2 * index.numel() // 3, -1]]
-            for place, value in zip(places, _NON_FINITE[operand], strict=True):
+            for place, value in zip(places, _NON_FINITE[axes], strict=True):
                 storage[place] = value
-        elif self.trial is Trial.OVERFLOW and operand == "a":
+        elif self.trial is Trial.OVERFLOW and axes == "mk":
             storage[index[..., 1::2, :]] *= 2
-        elif self.trial is Trial.OVERFLOW and operand == "b" and self._columns_are_apart:
-            storage[
-                index[..., 1::2]
-            ] *= -1  # each sum keeps one sign, so it overflows in any order or in none
+        elif self.trial is Trial.OVERFLOW and axes == "kn" and self._columns_are_apart:
+            # Each sum keeps one sign, so it overflows in any order or in none.
+            storage[index[..., 1::2]] *= -1
 
     def epilogue(self, result: torch.Tensor) -> torch.Tensor:
         """What follows the GEMM.
@@ -74,10 +74,13 @@ class Inputs:
             result = result.relu()
         return result.clamp(*CLAMP) if "clamp" in self.function.fused else result
 
-    def quantum(self, operand: str) -> float | None:
-        """A power of two that divides all of the operand's finite values, if they are that regular."""
-        if self.trial in (Trial.REALS, Trial.WIDE_REALS):
-            return None
+    @property
+    def is_regular(self) -> bool:
+        """Whether each operand has a `quantum`."""
+        return self.trial not in (Trial.REALS, Trial.WIDE_REALS)
+
+    def quantum(self, operand: str) -> float:
+        """A power of two that divides all of the operand's finite values."""
         return 1 / golden.SCALE if self.trial is Trial.GOLDEN else self._scale(operand)
 
     @property
@@ -87,41 +90,46 @@ class Inputs:
 
     @property
     def _columns_are_apart(self) -> bool:
-        layout = self.problem.operands["b"]
-        return layout.extent >= math.prod(layout.shape)
+        layouts = (self.problem.operands[right] for _, right in self.problem.spec.products)
+        return all(layout.extent >= math.prod(layout.shape) for layout in layouts)
+
+    def _axes(self, operand: str) -> str:
+        """These tell its role: "mk" is a left factor, "kn" a right factor and "mn" the bias."""
+        return self.problem.spec.tensors[operand].axes
 
     def _scale(self, operand: str) -> float:
-        form = STORAGE_FORMATS[self.problem.dtype]
+        form, axes = self.problem.dtype_of(operand).format, self._axes(operand)
         if self.trial is Trial.IGNORED_BIAS and operand == "bias":
             return math.nan
         if self.trial is Trial.SUBNORMAL:
             tiny, large = form.smallest_normal / 4, 2.0 ** (form.max_exponent - 3)
-            return {"a": tiny, "b": large, "bias": tiny * large}[operand]
+            return {"mk": tiny, "kn": large, "mn": tiny * large}[axes]
         if self.trial is Trial.OVERFLOW:
             # The average sum, 4K, lands in the top binade. No sum may overflow that alpha would bring back.
             alpha = abs(self.problem.alpha)
-            growth = 4 * max(self.problem.k, 1) * (alpha if alpha >= 1 else 8)
+            growth = 4 * max(self.problem.terms, 1) * (alpha if alpha >= 1 else 8)
             exponent = form.max_exponent + 1 - math.ceil(math.log2(growth))
-            return {"a": 2.0 ** (exponent // 2), "b": 2.0 ** (exponent - exponent // 2), "bias": 0.0}[operand]
+            return {"mk": 2.0 ** (exponent // 2), "kn": 2.0 ** (exponent - exponent // 2), "mn": 0.0}[axes]
         return 1.0
 
-    def _real_magnitudes(self, noise: torch.Tensor) -> torch.Tensor:
+    def _real_magnitudes(self, operand: str, noise: torch.Tensor) -> torch.Tensor:
         """From 0.5 up to 2."""
-        narrowed = self.problem.dtype == "tf32" and self.trial is Trial.REALS
-        fraction_bits = (TF32 if narrowed else STORAGE_FORMATS[self.problem.dtype]).precision - 1
+        narrowed = self.problem.tf32 and self.trial is Trial.REALS
+        fraction_bits = (TF32 if narrowed else self.problem.dtype_of(operand).format).precision - 1
         significand = 1 + (noise >> 2 & (1 << fraction_bits) - 1).double() / 2**fraction_bits
         return significand / (1 + (noise >> 1 & 1))
 
     def _kept(self, operand: str, noise: torch.Tensor, products: int) -> torch.Tensor | float:
-        if operand != "a" or self.problem.k <= products or self.problem.operands["a"].strides[-1] == 0:
+        terms, layout = self.problem.terms, self.problem.operands[operand]
+        if self._axes(operand) != "mk" or terms <= products or layout.strides[-1] == 0:
             return 1.0
-        return (noise >> 25) % self.problem.k < products
+        return (noise >> 25) % terms < products
 
 
 _NON_FINITE = {
-    "a": (math.inf, -math.inf, math.inf, math.nan),
-    "b": (math.nan, math.inf, -math.inf, math.inf),
-    "bias": (-math.inf, math.nan, math.inf, math.inf),
+    "mk": (math.inf, -math.inf, math.inf, math.nan),
+    "kn": (math.nan, math.inf, -math.inf, math.inf),
+    "mn": (-math.inf, math.nan, math.inf, math.inf),
 }
 
 

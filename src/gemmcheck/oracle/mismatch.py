@@ -9,16 +9,10 @@ from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.problem.tensors import is_poison
 
-UNWRITTEN = 0x7FA5  # repeated, a NaN in every format, and one that no arithmetic produces
 _PICTURE_SIZE = 32
 _MOST_RANGES = 6
-
-
-def unwritten(output: torch.Tensor) -> torch.Tensor:
-    if output.element_size() == 2:
-        return output.view(torch.int16) == UNWRITTEN
-    return output.view(torch.int32) == UNWRITTEN * 0x10001
 
 
 class Mismatch:
@@ -36,7 +30,7 @@ class Mismatch:
 
     def compare(self, output: torch.Tensor, expected: Expected, origin: tuple[int, int, int]) -> None:
         """`output` is a (batch, row, column) block whose first element is at `origin`."""
-        never_stored = unwritten(output)
+        never_stored = is_poison(output, self._inputs.problem)
         wrong = expected.wrong(output) | never_stored
         self._compared += wrong.numel()
         if not wrong.any():

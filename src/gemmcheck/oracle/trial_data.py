@@ -12,10 +12,10 @@ from gemmcheck.core.results import Finding
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.bound import Expected, expect
 from gemmcheck.oracle.inputs import Inputs
-from gemmcheck.oracle.mismatch import UNWRITTEN, Mismatch
+from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import TORCH_DTYPES, view
+from gemmcheck.problem.tensors import poisoned_output, torch_dtype, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 
@@ -28,13 +28,10 @@ class TrialData:
     def __init__(self, inputs: Inputs, device: str = "cpu", *, flushes_subnormals: bool = False) -> None:
         self.inputs, self.problem, self.device = inputs, inputs.problem, device
         self._flushes_subnormals = flushes_subnormals
-        self._dtype = TORCH_DTYPES[self.problem.dtype]
         self.storages = {name: self._storage(name, layout) for name, layout in self.problem.operands.items()}
 
     def poisoned_output(self) -> torch.Tensor:
-        """Flat storage for the output."""
-        halves = self.problem.out.extent * self._dtype.itemsize // 2
-        return torch.full((halves,), UNWRITTEN, dtype=torch.int16, device=self.device).view(self._dtype)
+        return poisoned_output(self.problem, self.device)
 
     def judge(self, output: torch.Tensor, tile: Tile | None = None) -> Finding | None:
         problem = self.problem
@@ -54,20 +51,24 @@ class TrialData:
 
     def _expectations(self) -> Iterator[tuple[Block, Expected]]:
         problem = self.problem
-        operands = {name: view(self.storages[name], layout) for name, layout in problem.operands.items()}
-        a, b = (operands[name].expand(self._batch, -1, -1) for name in "ab")
         shape = (self._batch, problem.m, problem.n)
-        bias = operands["bias"].expand(shape) if "bias" in operands else None
+        operands = {
+            name: view(self.storages[name], layout).expand(shape if name == "bias" else (self._batch, -1, -1))
+            for name, layout in problem.operands.items()
+        }
         stored = None
         if self.inputs.trial is Trial.GOLDEN:
             stored = torch.tensor(golden.load(problem), dtype=torch.float64, device=self.device).view(shape)
         for batches, rows, columns in self._blocks():
             block = batches, rows, columns
+            parts = {"m": rows, "n": columns, "k": slice(None)}
+            needed = {
+                each.name: operands[each.name][batches, parts[each.axes[0]], parts[each.axes[1]]]
+                for each in problem.spec.operands
+            }
             expected = expect(
                 self.inputs,
-                a[batches, rows].double(),
-                b[batches, :, columns].double(),
-                None if bias is None else bias[block].double(),
+                needed,
                 flushes_subnormals=self._flushes_subnormals,
                 golden=None if stored is None else stored[block],
             )
@@ -75,7 +76,7 @@ class TrialData:
 
     def _blocks(self) -> Iterator[Block]:
         """Parts of the output whose float64 temporaries stay small."""
-        m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.k))
+        m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.terms))
         width = min(n, max(_BLOCK_ELEMENTS // k, 1))
         height = min(m, max(_BLOCK_ELEMENTS // max(width, k), 1))
         depth = max(_BLOCK_ELEMENTS // max(height * width, height * k, k * width), 1)
@@ -86,16 +87,15 @@ class TrialData:
         return itertools.product(batches, rows, columns)
 
     def _storage(self, name: str, layout: Layout) -> torch.Tensor:
-        storage = torch.full(
-            (layout.offset + layout.extent,), math.nan, dtype=self._dtype, device=self.device
-        )
+        dtype = torch_dtype(self.problem, name)
+        storage = torch.full((layout.offset + layout.extent,), math.nan, dtype=dtype, device=self.device)
         elements = storage[layout.offset :]
         count = math.prod(layout.shape)
         for start in range(0, count, _BLOCK_ELEMENTS):
             index = _storage_indices(
                 layout, torch.arange(start, min(start + _BLOCK_ELEMENTS, count), device=self.device)
             )
-            elements[index] = self.inputs.values(name, index).to(self._dtype)
+            elements[index] = self.inputs.values(name, index).to(dtype)
             if count <= _BLOCK_ELEMENTS:
                 self.inputs.plant(name, elements, index.view(layout.shape))
         return storage

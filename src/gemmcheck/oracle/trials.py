@@ -21,7 +21,7 @@ SPECIAL_VALUES = (Trial.NON_FINITE, Trial.OVERFLOW, Trial.SUBNORMAL)
 
 def default_trials(problem: Problem) -> tuple[Trial, ...]:
     trials = [Trial.INTEGERS, Trial.REALS]
-    if problem.dtype == "tf32":
+    if problem.tf32:
         trials.append(Trial.WIDE_REALS)
     if problem.beta == 0:
         trials.append(Trial.IGNORED_BIAS)

@@ -1,4 +1,4 @@
-"""The float formats, and exact rounding to them."""
+"""The table of dtypes, their float formats, and exact rounding to a format."""
 
 import math
 from dataclasses import dataclass
@@ -34,4 +34,30 @@ class Format:
 
 F32 = Format(24, 127)
 TF32 = Format(11, 127)
-STORAGE_FORMATS = {"f16": Format(11, 15), "bf16": Format(8, 127), "f32": F32, "tf32": F32}
+# Repeated, these 16 bits are a NaN in every format, and one that no arithmetic produces.
+POISON = 0x7FA5
+
+
+@dataclass(frozen=True)
+class Dtype:
+    name: str
+    size: int  # in bytes
+    torch_name: str
+    format: Format  # of a stored element
+    poison: int  # the bits of an output element that has not been written
+    tf32: bool = False  # whether the inputs may be rounded to TF32 before they are multiplied
+
+    @property
+    def poison_bytes(self) -> bytes:
+        return self.poison.to_bytes(self.size, "little")
+
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        Dtype("f16", 2, "float16", Format(11, 15), POISON),
+        Dtype("bf16", 2, "bfloat16", Format(8, 127), POISON),
+        Dtype("f32", 4, "float32", F32, POISON << 16 | POISON),
+        Dtype("tf32", 4, "float32", F32, POISON << 16 | POISON, tf32=True),
+    )
+}

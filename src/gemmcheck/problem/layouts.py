@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from gemmcheck.problem.ops import OPS
 from gemmcheck.problem.problem import Problem
 
 # (rows, columns) -> (batch stride, row stride, column stride, offset)
@@ -32,17 +33,22 @@ BIAS_SHAPES = ("row", "column", "matrix", "transposed", "one-row", "single", "sc
 
 
 def layout_names(op: str) -> tuple[str, ...]:
-    return (*MATRIX_LAYOUTS, *_BATCH_LAYOUTS * op.endswith("bmm"))
+    return (*MATRIX_LAYOUTS, *_BATCH_LAYOUTS * OPS[op].batched)
 
 
 def bias_names(op: str) -> tuple[str, ...]:
-    return (*BIAS_SHAPES, *("batched", "per-batch") * op.endswith("bmm"))
+    return (*BIAS_SHAPES, *("batched", "per-batch") * OPS[op].batched)
 
 
-def arranged(problem: Problem, a: str = "contiguous", b: str = "contiguous", bias: str = "row") -> Problem:
-    """The problem with its operands in the named layouts."""
+def arranged(
+    problem: Problem, a: str = "contiguous", b: str = "contiguous", bias: str = "row", **others: str
+) -> Problem:
+    """The problem with its operands in the named layouts. Operands that are not named are contiguous."""
+    names = {"a": a, "b": b, **others}
     fields: dict[str, Any] = {}
-    for operand, name, rows, columns in (("a", a, problem.m, problem.k), ("b", b, problem.k, problem.n)):
+    for operand in problem.spec.factors:
+        name = names.get(operand, "contiguous")
+        rows, columns = problem.operands[operand].shape[-2:]
         *strides, offset = _placement(name, problem.batch or 1, max(rows, 1), max(columns, 1))
         fields |= {f"{operand}_strides": tuple(strides[problem.batch is None :]), f"{operand}_offset": offset}
     if problem.bias is not None:

@@ -7,21 +7,20 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from gemmcheck.problem.dtypes import DTYPES, Dtype
+from gemmcheck.problem.ops import FACTORS, OPS, Op, TensorSpec
 from gemmcheck.support.errors import BadInput
 
-OPS = ("mm", "addmm", "bmm", "baddbmm")
-ITEM_SIZES = {"f16": 2, "bf16": 2, "f32": 4, "tf32": 4}
-DTYPES = tuple(ITEM_SIZES)
 MAX_SIZE = 2**31 - 1
 MAX_BYTES = 288 * 2**30  # the memory of the largest MI GPU
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _ID = re.compile(
     r"(?P<op>\w+)-(?P<dtype>\w+)-(?P<shape>[\dx]+)"
-    r"(?:-a(?P<a_strides>[\d:]+)?(?:\+(?P<a_offset>\d+))?)?"
-    r"(?:-b(?P<b_strides>[\d:]+)?(?:\+(?P<b_offset>\d+))?)?"
-    r"(?:-bias(?P<bias>[\dx]+|scalar)(?::(?P<bias_strides>[\d:]+))?)?"
+    + "".join(rf"(?:-{name}(?P<{name}_strides>[\d:]+)?(?:\+(?P<{name}_offset>\d+))?)?" for name in FACTORS)
+    + r"(?:-bias(?P<bias>[\dx]+|scalar)(?::(?P<bias_strides>[\d:]+))?)?"
     rf"(?:-alpha(?P<alpha>{_NUMBER}))?(?:-beta(?P<beta>{_NUMBER}))?"
+    r"(?:-out(?P<out_dtype>\w+))?"
 )
 
 
@@ -48,10 +47,11 @@ class Layout:
 
 @dataclass(frozen=True, repr=False)
 class Problem:
-    """out = alpha * (A @ B) + beta * bias, where A is (M, K) and B is (K, N).
+    """One call of an op from the table in `ops.py`, where A is (M, K) and B is (K, N).
 
-    `batch` is None for mm and addmm. Strides of None mean contiguous, and contiguous strides
-    become None, so equal calls are equal values. addmm and baddbmm default to a bias of N.
+    `batch` is None for an op without one. Strides of None mean contiguous, and an `out_dtype` of None
+    means `dtype`. Either default, if it is spelled out, becomes None, so equal calls are equal values.
+    An op with a bias defaults to a bias of N elements.
     """
 
     op: str
@@ -68,14 +68,22 @@ class Problem:
     bias_strides: tuple[int, ...] | None = None
     alpha: float = 1
     beta: float = 1
+    out_dtype: str | None = None
 
     def __post_init__(self) -> None:
+        self._check_op_and_dtypes()
         self._check_sizes()
-        if self.op in ("addmm", "baddbmm"):
+        if self.spec.has_bias:
             object.__setattr__(self, "bias", (self.n,) if self.bias is None else self.bias)
             self._check_epilogue()
         elif self.bias is not None or self.bias_strides or (self.alpha, self.beta) != (1, 1):
-            raise BadInput(f"{self.op} takes no bias, alpha or beta; addmm and baddbmm do")
+            able = " and ".join(name for name, op in OPS.items() if op.has_bias)
+            raise BadInput(f"{self.op} takes no bias, alpha or beta; {able} do")
+        for name in FACTORS:
+            if name not in self.spec.factors and self._placement(name) != (None, 0):
+                raise BadInput(
+                    f"{self.op} has no operand {name}, so it takes no {name}-strides or {name}-offset"
+                )
         for name, layout in self.operands.items():
             _check_layout(name, layout)
             if layout.strides == Layout.contiguous(layout.shape).strides:
@@ -86,12 +94,23 @@ class Problem:
                 f"the limit is {MAX_BYTES >> 30} GiB, the memory of the largest MI GPU"
             )
 
-    def _check_sizes(self) -> None:
+    def _check_op_and_dtypes(self) -> None:
         if self.op not in OPS:
             raise BadInput(f"op {self.op!r} is not one of {', '.join(OPS)}")
-        if self.dtype not in DTYPES:
-            raise BadInput(f"dtype {self.dtype!r} is not one of {', '.join(DTYPES)}")
-        batched = self.op.endswith("bmm")
+        if self.dtype not in self.spec.dtypes:
+            raise BadInput(f"dtype {self.dtype!r} is not one of {', '.join(self.spec.dtypes)}")
+        if self.out_dtype is None:
+            return
+        if self.out_dtype in DTYPES and DTYPES[self.out_dtype].torch_name == DTYPES[self.dtype].torch_name:
+            object.__setattr__(self, "out_dtype", None)
+        elif self.out_dtype not in (others := self.spec.out_dtypes.get(self.dtype, ())):
+            allowed = " or ".join((self.dtype, *others))
+            raise BadInput(
+                f"out-dtype {self.out_dtype!r}: {self.op} of {self.dtype} is checked with {allowed}"
+            )
+
+    def _check_sizes(self) -> None:
+        batched = self.spec.batched
         if batched != (self.batch is not None):
             raise BadInput(f"shape {self.shape}: {self.op} takes {'BxMxNxK' if batched else 'MxNxK'}")
         if not all(0 <= size <= MAX_SIZE for size in (*self.out.shape, self.k)):
@@ -138,10 +157,8 @@ class Problem:
 
     def __str__(self) -> str:
         parts = [self.op, self.dtype, self.shape]
-        for name, strides, offset in (
-            ("a", self.a_strides, self.a_offset),
-            ("b", self.b_strides, self.b_offset),
-        ):
+        for name in self.spec.factors:
+            strides, offset = self._placement(name)
             if strides or offset:
                 parts.append(name + _join(strides or (), ":") + (f"+{offset}" if offset else ""))
         if self.bias is not None:
@@ -149,22 +166,21 @@ class Problem:
         parts += [
             f"{name}{value}" for name, value in (("alpha", self.alpha), ("beta", self.beta)) if value != 1
         ]
-        return "-".join(parts)
+        return "-".join(parts + [f"out{self.out_dtype}"] * bool(self.out_dtype))
 
     def __repr__(self) -> str:
         return f"Problem.parse({str(self)!r})"
 
     def arguments(self) -> list[str]:
         """The arguments of `gemmcheck check` that describe this problem."""
-        options = {
-            "a-strides": _join(self.a_strides or (), ","),
-            "b-strides": _join(self.b_strides or (), ","),
-            "a-offset": self.a_offset or "",
-            "b-offset": self.b_offset or "",
+        options: dict[str, object] = {
+            **{f"{name}-strides": _join(self._placement(name)[0] or (), ",") for name in self.spec.factors},
+            **{f"{name}-offset": self._placement(name)[1] or "" for name in self.spec.factors},
             "bias": "" if self.bias is None else self._bias_text,
             "bias-strides": _join(self.bias_strides or (), ","),
             "alpha": "" if self.alpha == 1 else self.alpha,
             "beta": "" if self.beta == 1 else self.beta,
+            "out-dtype": self.out_dtype or "",
         }
         words = [self.op, "--shape", self.shape, "--dtype", self.dtype]
         for name, value in options.items():
@@ -178,29 +194,66 @@ class Problem:
         return _join((*self._batch, self.m, self.n, self.k), "x")
 
     @property
+    def spec(self) -> Op:
+        """The op's row in the table."""
+        return OPS[self.op]
+
+    @property
     def operands(self) -> dict[str, Layout]:
-        """The inputs by name: "a", "b" and, where there is one, "bias"."""
-        layouts = {
-            "a": _layout((*self._batch, self.m, self.k), self.a_strides, self.a_offset),
-            "b": _layout((*self._batch, self.k, self.n), self.b_strides, self.b_offset),
-        }
-        if self.bias is not None:
-            layouts["bias"] = _layout(self.bias, self.bias_strides, 0)
-        return layouts
+        """The inputs by name, such as "a", "b" and "bias"."""
+        return {operand.name: self._layout(operand) for operand in self.spec.operands}
 
     @property
     def out(self) -> Layout:
         return Layout.contiguous((*self._batch, self.m, self.n))
 
     @property
+    def tensors(self) -> dict[str, Layout]:
+        """The operands, and "out"."""
+        return {**self.operands, "out": self.out}
+
+    def dtype_of(self, tensor: str) -> Dtype:
+        return DTYPES[getattr(self, self.spec.tensors[tensor].dtype_field) or self.dtype]
+
+    @property
+    def tf32(self) -> bool:
+        return DTYPES[self.dtype].tf32
+
+    @property
+    def terms(self) -> int:
+        """How many products are summed for each element of the output."""
+        return self.k * len(self.spec.products)
+
+    @property
     def bytes(self) -> int:
         """The storage that the operands and the output take together."""
-        layouts = [*self.operands.values(), self.out]
-        return ITEM_SIZES[self.dtype] * sum(layout.offset + layout.extent for layout in layouts)
+        return sum(
+            self.dtype_of(name).size * (layout.offset + layout.extent)
+            for name, layout in self.tensors.items()
+        )
 
     @property
     def flops(self) -> int:
-        return 2 * math.prod(self.out.shape) * self.k
+        return 2 * math.prod(self.out.shape) * self.terms
+
+    def call_source(self, *more_keywords: str) -> str:
+        """The torch call as Python source, in terms of the operands' names."""
+        keywords = [f"alpha={self.alpha}", f"beta={self.beta}"] * self.spec.has_bias
+        if self.out_dtype:
+            keywords.append(f"out_dtype=torch.{self.dtype_of('out').torch_name}")
+        return ", ".join([self.spec.call.removesuffix(")"), *keywords, *more_keywords]) + ")"
+
+    def _placement(self, operand: str) -> tuple[tuple[int, ...] | None, int]:
+        """Its strides and offset."""
+        return getattr(self, f"{operand}_strides"), getattr(self, f"{operand}_offset", 0)
+
+    def _layout(self, operand: TensorSpec) -> Layout:
+        if operand.broadcasts:
+            shape = getattr(self, operand.name)
+        else:
+            shape = (*self._batch, *(getattr(self, axis) for axis in operand.axes))
+        strides, offset = self._placement(operand.name)
+        return Layout(shape, Layout.contiguous(shape).strides if strides is None else strides, offset)
 
     @property
     def _batch(self) -> tuple[int, ...]:
@@ -220,10 +273,6 @@ def parse_integers(name: str, text: str, separator: str) -> tuple[int, ...]:
 
 def parse_bias(text: str) -> tuple[int, ...]:
     return () if text.lower() in ("scalar", "()") else parse_integers("bias", text, "x")
-
-
-def _layout(shape: tuple[int, ...], strides: tuple[int, ...] | None, offset: int) -> Layout:
-    return Layout(shape, Layout.contiguous(shape).strides if strides is None else strides, offset)
 
 
 def _check_layout(name: str, layout: Layout) -> None:

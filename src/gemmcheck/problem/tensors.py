@@ -7,8 +7,11 @@ import torch
 
 from gemmcheck.problem.problem import Layout, Problem
 
-TORCH_DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "tf32": torch.float32}
-_FUNCTIONS = {"mm": torch.mm, "bmm": torch.bmm, "addmm": torch.addmm, "baddbmm": torch.baddbmm}
+_INTEGERS = {2: torch.int16, 4: torch.int32}  # by their size
+
+
+def torch_dtype(problem: Problem, tensor: str) -> torch.dtype:
+    return getattr(torch, problem.dtype_of(tensor).torch_name)
 
 
 def view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
@@ -16,19 +19,29 @@ def view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
     return storage.as_strided(layout.shape, layout.strides, storage.storage_offset() + layout.offset)
 
 
-def call(
-    problem: Problem, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None, **out: torch.Tensor
-) -> torch.Tensor:
-    if bias is None:
-        return _FUNCTIONS[problem.op](a, b, **out)
-    return _FUNCTIONS[problem.op](bias, a, b, alpha=problem.alpha, beta=problem.beta, **out)
+def poisoned_output(problem: Problem, device: str) -> torch.Tensor:
+    """Flat storage for the output, in which every element shows that it has not been written."""
+    dtype = problem.dtype_of("out")
+    bits = torch.full((problem.out.extent,), dtype.poison, dtype=_INTEGERS[dtype.size], device=device)
+    return bits.view(torch_dtype(problem, "out"))
+
+
+def is_poison(output: torch.Tensor, problem: Problem) -> torch.Tensor:
+    dtype = problem.dtype_of("out")
+    return output.view(_INTEGERS[dtype.size]) == dtype.poison
+
+
+def call(problem: Problem, *operands: torch.Tensor, **named: torch.Tensor) -> torch.Tensor:
+    """Operands are given in the order of `problem.operands`, or by name. `out` may be given too."""
+    tensors = dict(zip(problem.operands, operands, strict=False), **named)
+    return eval(problem.call_source(*["out=out"] * ("out" in tensors)), {"torch": torch}, tensors)
 
 
 @contextmanager
 def matmul_precision(problem: Problem) -> Iterator[None]:
     """Allow TF32 for tf32 problems alone. Inductor's getters raise if `fp32_precision` is set instead."""
     before = torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32 = problem.dtype == "tf32"
+    torch.backends.cuda.matmul.allow_tf32 = problem.tf32
     try:
         yield
     finally:

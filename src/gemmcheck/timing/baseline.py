@@ -83,7 +83,7 @@ class TimingCase(BaselineCase):
         if self.reference and self.reference.rounds != self.winner.rounds:
             raise ValueError("the winner and the reference have different numbers of rounds")
         for each in (self.winner, self.reference):
-            if each and each.binary and not {*each.binary.operands} <= {*self.problem.operands, "out"}:
+            if each and each.binary and not {*each.binary.operands} <= {*self.problem.tensors}:
                 raise ValueError("a kernel takes an operand that the problem lacks")
 
     @property

@@ -13,7 +13,7 @@ import torch
 
 from gemmcheck.core.candidate import Kernel
 from gemmcheck.problem import Problem
-from gemmcheck.problem.tensors import TORCH_DTYPES, view
+from gemmcheck.problem.tensors import torch_dtype, view
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers import serve
 
@@ -68,11 +68,10 @@ def _run(problem: Problem, kernels: Sequence[Kernel], rounds: int, seconds: floa
 
 def _operands(problem: Problem) -> dict[str, torch.Tensor]:
     """Dense random values, the same in every run: a GPU multiplies zeros faster."""
-    generator = torch.Generator("cuda").manual_seed(0)
-    form = {"dtype": TORCH_DTYPES[problem.dtype], "device": "cuda", "generator": generator}
-    layouts = {**problem.operands, "out": problem.out}
+    draw = functools.partial(torch.randn, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
     return {
-        name: view(torch.randn(each.offset + each.extent, **form), each) for name, each in layouts.items()
+        name: view(draw(layout.offset + layout.extent, dtype=torch_dtype(problem, name)), layout)
+        for name, layout in problem.tensors.items()
     }
 
 

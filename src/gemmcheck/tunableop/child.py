@@ -56,7 +56,7 @@ def _wrong_results(call: Call, target: Target) -> list[str]:
         data = TrialData(Inputs(problem, trial, blas_arithmetic(problem, target)))
         with tensors.matmul_precision(problem):
             output = _make(call, data.storages)
-        if finding := data.judge(output.to("cpu", tensors.TORCH_DTYPES[problem.dtype])):
+        if finding := data.judge(output.to("cpu", tensors.torch_dtype(problem, "out"))):
             messages.append(finding.message)
     return messages
 
@@ -79,8 +79,8 @@ def _make(call: Call, storages: dict[str, torch.Tensor]) -> torch.Tensor:
             torch.full(shapes[0], 2.0, device="cuda"),
             torch.full(shapes[1], 0.5, device="cuda"),
         )
-        return torch._scaled_mm(a, b, scale_a, scale_b, bias, out_dtype=tensors.TORCH_DTYPES[problem.dtype])
-    return tensors.call(problem, a, b, bias)
+        return torch._scaled_mm(a, b, scale_a, scale_b, bias, out_dtype=tensors.torch_dtype(problem, "out"))
+    return tensors.call(problem, **operands)
 
 
 if __name__ == "__main__":

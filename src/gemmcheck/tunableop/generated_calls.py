@@ -5,7 +5,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from gemmcheck.core.target import Target
-from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem import OPS, Problem
 from gemmcheck.support import seeded_hypothesis
 from gemmcheck.tunableop.calls import SCALINGS, Call
 from gemmcheck.tunableop.prediction import predict
@@ -60,7 +60,7 @@ def calls_for(target: Target, each: int, *, seed: int) -> list[Call]:
 def _calls(draw: st.DrawFn, function: str) -> Call:
     m, n, k = (draw(_SIZES) for _ in range(3))
     batch = draw(st.sampled_from([2, 3, 5, 1])) if function.endswith("bmm") else None
-    dtype = draw(st.sampled_from(DTYPES if function == "linear" else (*DTYPES, "f64")))
+    dtype = draw(st.sampled_from(OPS["mm"].dtypes + ("f64",) * (function != "linear")))
     op = draw(st.sampled_from(["addmm", "addmm", "mm"])) if function == "linear" else function
     rest: dict[str, Any] = {
         "a_strides": draw(_strides(batch, m, k)),

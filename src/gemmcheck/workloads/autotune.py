@@ -90,7 +90,7 @@ def _gemm(block: _Block) -> Reading:
         tuple(whole_number("size", size) for size in shape.strip().split("x") if shape.strip())
         for shape in block.shapes.split(",")
     ]
-    first = 1 if block.op in ("addmm", "baddbmm") else 0  # the bias comes before A and B
+    first = int(block.op in OPS and OPS[block.op].has_bias)  # the bias comes before A and B
     sizes = _sizes(block, shapes[first : first + 2])
     notes = [] if block.dtypes else [NO_DTYPE]
     names = re.findall(r"torch\.(\w+)", block.dtypes) if block.dtypes else [ASSUMED_DTYPE] * len(shapes)
@@ -104,9 +104,15 @@ def _gemm(block: _Block) -> Reading:
         return Entry.of(block.op, dtype, sizes, f"mixed dtypes cannot be checked: {', '.join(dtypes)}"), notes
 
     layouts = _layouts(shapes, block.strides, notes)
-    a, b = layouts[first : first + 2]
-    bias = _unexpanded(layouts[0]) if first else {}
-    return Entry.of(block.op, dtype, sizes, None, a_strides=a.strides, b_strides=b.strides, **bias), notes
+    op = OPS[block.op]
+    factors = dict(zip(op.factors, layouts[first:], strict=False))
+    if len(layouts) != len(op.operands):
+        raise BadInput(f"{op.name} takes {len(op.operands)} operands, not {shown(block.shapes)}")
+    strides = {f"{name}_strides": layout.strides for name, layout in factors.items()}
+    entry = Entry.of(op.name, dtype, sizes, None, **strides, **(_unexpanded(layouts[0]) if first else {}))
+    if entry.problem and any(entry.problem.operands[name].shape != factors[name].shape for name in factors):
+        return Entry.of(op.name, dtype, sizes, "products of different shapes cannot be checked"), notes
+    return entry, notes
 
 
 def _sizes(block: _Block, operands: list[tuple[int, ...]]) -> list[int]:

@@ -116,9 +116,9 @@ class Table:
             op = (("mm", "addmm"), ("bmm", "baddbmm"))[len(sizes) == 4 and sizes[0] != 1][biased]
         if op not in OPS:
             raise BadInput(f"op {shown(row['op'])} is not one of {', '.join(OPS)}, linear")
-        if not op.endswith("bmm") and sizes[:-3] == [1]:
+        if not OPS[op].batched and sizes[:-3] == [1]:
             del sizes[0]
-        if op.endswith("bmm") and len(sizes) == 3:
+        if OPS[op].batched and len(sizes) == 3:
             raise BadInput(f"{op} needs a batch")
         for name, strides in _transposes(row, sizes).items():
             rest.setdefault(name, strides)

@@ -10,8 +10,8 @@ from torch._inductor.select_algorithm import extern_kernels
 
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
-from gemmcheck.oracle.mismatch import UNWRITTEN
 from gemmcheck.problem import Layout
+from gemmcheck.problem.dtypes import POISON
 from gemmcheck.problem.function.arguments import Arguments
 
 _ALIGNMENT = 512  # of torch's GPU allocator
@@ -31,7 +31,7 @@ class GuardedBuffers:
             return call(arguments)
 
     def wrote_outside(self) -> bool:
-        return any(bool((guard.view(torch.int16) != UNWRITTEN).any()) for guard in self._guards)
+        return any(bool((guard.view(torch.int16) != POISON).any()) for guard in self._guards)
 
     def _allocate(self, shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
         size = Layout(tuple(shape), tuple(strides)).extent * dtype.itemsize
@@ -88,4 +88,4 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _poison(size: int, device: str) -> torch.Tensor:
-    return torch.full((-(-size // 2),), UNWRITTEN, dtype=torch.int16, device=device).view(torch.uint8)[:size]
+    return torch.full((-(-size // 2),), POISON, dtype=torch.int16, device=device).view(torch.uint8)[:size]

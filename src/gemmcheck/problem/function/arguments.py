@@ -7,7 +7,7 @@ import torch
 
 from gemmcheck.problem.function.source import FunctionSource
 from gemmcheck.problem.problem import Problem
-from gemmcheck.problem.tensors import TORCH_DTYPES, view
+from gemmcheck.problem.tensors import torch_dtype, view
 from gemmcheck.support.errors import CannotCheck
 
 _TAIL = 1 << 16  # elements of NaN after each storage, which spoil the result of a read past its end
@@ -24,9 +24,10 @@ class Arguments:
             self.spans[storage] = slice(
                 min(span.start, layout.offset), max(span.stop, layout.offset + layout.extent)
             )
+        dtypes = {storage: torch_dtype(problem, operand) for operand, storage in source.storages.items()}
         try:
             self.storages = {
-                name: torch.empty(span.stop + _TAIL, dtype=TORCH_DTYPES[problem.dtype], device=device)
+                name: torch.empty(span.stop + _TAIL, dtype=dtypes[name], device=device)
                 for name, span in self.spans.items()
             }
         except RuntimeError:

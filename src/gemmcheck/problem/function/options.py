@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from gemmcheck.problem.ops import OPERANDS
 from gemmcheck.problem.problem import Layout, Problem
 from gemmcheck.support.errors import BadInput
 
@@ -15,7 +16,6 @@ VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "pass
 FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
 MODES = ("forced", "padded", "unfused", "sole", "aot", "unforced")
 CLAMP = (-3, 5)
-_OPERANDS = ("a", "b", "bias")
 _SIZES = ("batch", "m", "n", "k")
 
 
@@ -32,7 +32,7 @@ class Function:
     def __post_init__(self) -> None:
         _require("views", [self.views], VIEWS)
         _require("mode", [self.mode], MODES)
-        _require("shared", self.shared, _OPERANDS)
+        _require("shared", self.shared, OPERANDS)
         _require("fused", self.fused, FUSED)
         _require("dynamic", [name for name, _ in self.dynamic], _SIZES)
         if len(self.shared) == 1:
@@ -83,6 +83,8 @@ class Function:
         """Raises `BadInput` if this function cannot be written for the problem."""
         if problem.bias is None and ("bias" in self.shared or "add" in self.fused):
             raise BadInput(f"function {self}: {problem.op} has no bias; addmm and baddbmm do")
+        if missing := [name for name in self.shared if name not in problem.operands]:
+            raise BadInput(f"function {self}: {problem.op} has no operand {missing[0]}")
         if "add" in self.fused and (problem.alpha, problem.beta) != (1, 1):
             raise BadInput("function fused=add writes a @ b + bias, which has no alpha or beta")
         if "bias" in self.shared and problem.beta == 0:
@@ -109,7 +111,7 @@ class Function:
 def size_names(problem: Problem, operand: str) -> list[str]:
     """Which of the problem's sizes each dimension has; "" where a bias is broadcast."""
     shape = problem.operands[operand].shape
-    names = ["batch", *{"a": "mk", "b": "kn", "bias": "mn"}[operand]][3 - len(shape) :]
+    names = ["batch", *problem.spec.tensors[operand].axes][3 - len(shape) :]
     return [name * (size == getattr(problem, name)) for name, size in zip(names, shape, strict=True)]
 
 

@@ -31,7 +31,7 @@ def write(problem: Problem, function: Function) -> FunctionSource:
     lines = []
     for name, layout in problem.operands.items():
         value, storage = name, storages[name]
-        if "negate" in function.fused and name != "bias":
+        if "negate" in function.fused and name in problem.spec.factors:
             value = f"{name}.neg()"
         if function.views == "passed":
             arguments[name] = storage, layout
@@ -46,15 +46,8 @@ def write(problem: Problem, function: Function) -> FunctionSource:
             value += view.methods
         lines += [f"{name} = {value}"] * (value != name)
     epilogue = "".join(methods for step, methods in _EPILOGUES.items() if step in function.fused)
-    lines.append(f"return {_product(problem, function)}{epilogue}")
+    gemm = "(a @ b + bias)" if "add" in function.fused else problem.call_source()
+    lines.append(f"return {gemm}{epilogue}")
     return FunctionSource(
         "\n    ".join([f"def {NAME}({', '.join(arguments)}):", *lines]), arguments, storages
     )
-
-
-def _product(problem: Problem, function: Function) -> str:
-    if problem.bias is None:
-        return f"torch.{problem.op}(a, b)"
-    if "add" in function.fused:
-        return "(a @ b + bias)"
-    return f"torch.{problem.op}(bias, a, b, alpha={problem.alpha}, beta={problem.beta})"
