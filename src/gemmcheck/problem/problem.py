@@ -106,7 +106,7 @@ class Problem:
         elif self.out_dtype not in (others := self.spec.out_dtypes.get(self.dtype, ())):
             allowed = " or ".join((self.dtype, *others))
             raise BadInput(
-                f"out-dtype {self.out_dtype!r}: {self.op} of {self.dtype} is checked with {allowed}"
+                f"out-dtype {self.out_dtype!r}: the output of {self.op} in {self.dtype} must be {allowed}"
             )
 
     def _check_sizes(self) -> None:
