@@ -56,7 +56,7 @@ OPS = {
     for op in (
         Op("mm", (A, B), "torch.mm(a, b)"),
         Op("addmm", (A, B, BIAS), "torch.addmm(bias, a, b)"),
-        Op("bmm", (A, B), "torch.bmm(a, b)", batched=True),
+        Op("bmm", (A, B), "torch.bmm(a, b)", batched=True, out_dtypes={"f16": ("f32",), "bf16": ("f32",)}),
         Op("baddbmm", (A, B, BIAS), "torch.baddbmm(bias, a, b)", batched=True),
     )
 }
