@@ -78,4 +78,13 @@ def _lower(problem: Problem) -> None:
         # Some heuristics look at the device only when torch says that there is one.
         patch.object(torch.cuda, "is_available", lambda: True),
     ):
+        if len(problem.spec.products) > 1:
+            _match_patterns(module)
         graph.run(*inputs)
+
+
+def _match_patterns(module: Any) -> None:
+    """Several products reach one lowering only through the graph pass that recognises their sum."""
+    from torch._inductor.fx_passes import post_grad
+
+    post_grad.pass_patterns[1].apply(module)

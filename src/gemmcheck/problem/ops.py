@@ -20,6 +20,7 @@ class TensorSpec:
 
 
 A, B = TensorSpec("a", "mk"), TensorSpec("b", "kn")
+C, D = TensorSpec("c", "mk"), TensorSpec("d", "kn")
 BIAS = TensorSpec("bias", "mn", broadcasts=True)
 OUT = TensorSpec("out", "mn", dtype_field="out_dtype")
 
@@ -58,6 +59,13 @@ OPS = {
         Op("addmm", (A, B, BIAS), "torch.addmm(bias, a, b)"),
         Op("bmm", (A, B), "torch.bmm(a, b)", batched=True, out_dtypes={"f16": ("f32",), "bf16": ("f32",)}),
         Op("baddbmm", (A, B, BIAS), "torch.baddbmm(bias, a, b)", batched=True),
+        Op(
+            "mm_plus_mm",
+            (A, B, C, D),
+            "torch.add(torch.mm(a, b), torch.mm(c, d))",
+            products=(("a", "b"), ("c", "d")),
+            smallest_template_k=17,  # a config needs BLOCK_K < K
+        ),
     )
 }
 # Over all ops.

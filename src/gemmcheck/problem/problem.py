@@ -69,6 +69,10 @@ class Problem:
     alpha: float = 1
     beta: float = 1
     out_dtype: str | None = None
+    c_strides: tuple[int, ...] | None = None
+    d_strides: tuple[int, ...] | None = None
+    c_offset: int = 0
+    d_offset: int = 0
 
     def __post_init__(self) -> None:
         self._check_op_and_dtypes()
