@@ -139,3 +139,12 @@ def test_what_needs_a_gpu_is_not_passed_without_one(checker, check):
     assert candidate.status == "unchecked"
     with pytest.raises(CannotCheck, match="needs a GPU"):
         check(SLICED, "mode=aot")
+
+
+def test_every_launch_of_a_candidate_is_described(check):
+    (candidate,) = check(STEPPED, "mode=unfused").candidates
+    assert candidate.mfma
+    (copy,) = candidate.other_launches
+    assert copy["code"] != candidate.code
+    assert copy["mfma"] == []
+    assert copy["resources"]["vgprs"] > 0

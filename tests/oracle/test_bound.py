@@ -172,3 +172,26 @@ def test_an_output_that_is_compared_in_blocks_gets_the_same_finding(monkeypatch)
         messages.add(case.judge(output).message)
     [message] = messages
     assert message.startswith("1 of 330 elements are wrong (integers trial); the worst, out[2, 9, 10]")
+
+
+def computed(problem, trial, compute):
+    case = TrialData(Inputs(problem, trial))
+    operands = {name: view(case.storages[name], each).double() for name, each in problem.operands.items()}
+    return case.judge(compute(**operands).to(torch_dtype(problem, "out")))
+
+
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16])
+def test_an_f32_output_that_went_through_the_operands_dtype_is_rejected(narrow):
+    problem = Problem.parse(f"bmm-{'f16' if narrow is torch.float16 else 'bf16'}-2x17x15x31-outf32")
+    assert computed(problem, Trial.REALS, lambda a, b: a @ b) is None
+    assert computed(problem, Trial.REALS, lambda a, b: (a @ b).to(narrow)) is not None
+
+
+@pytest.mark.parametrize("trial", [Trial.INTEGERS, Trial.REALS])
+@pytest.mark.parametrize(
+    "wrong", [lambda a, b, c, d: a @ b, lambda a, b, c, d: a @ b + c @ b, lambda a, b, c, d: a @ d + c @ b]
+)
+def test_each_product_of_a_sum_needs_its_own_operands(trial, wrong):
+    problem = Problem.parse("mm_plus_mm-f16-17x15x31")
+    assert computed(problem, trial, lambda a, b, c, d: a @ b + c @ d) is None
+    assert computed(problem, trial, wrong) is not None

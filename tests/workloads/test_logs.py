@@ -1,5 +1,7 @@
 import pytest
 
+from gemmcheck import workloads
+
 ROW = "GemmTunableOp_Half_NN,nn_7_3_5_ld_7_5_7,Default,0.01"
 BENCH = (
     "hipblaslt-bench --api_method c -m 70 -n 30 -k 50 --lda 50 --ldb 50 --ldc 70 --ldd 70  --stride_a 0 "
@@ -154,3 +156,15 @@ def test_a_record_cut_anywhere_is_read_rightly_or_reported(read, record, ending)
         cut = read(before + record[:length] + ending)
         reported = [line.line for line in cut.skipped] == [4] and cut.entries == whole[:2]
         assert reported or (cut.entries, cut.skipped) == (whole, ()), record[:length]
+
+
+def test_a_sum_of_two_products_is_read_with_all_four_operands(tmp_path):
+    path = tmp_path / "autotune.log"
+    path.write_text(
+        lines(
+            "AUTOTUNE mm_plus_mm(30x50, 50x70, 30x50, 50x70)",
+            "strides: [50, 1], [70, 1], [50, 1], [1, 50]",
+            "dtypes: torch.float16, torch.float16, torch.float16, torch.float16",
+        )
+    )
+    assert list(map(str, workloads.read(path).calls)) == ["mm_plus_mm-f16-30x70x50-d1:50"]

@@ -11,8 +11,8 @@ from torch._inductor.virtualized import V
 from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, config_label
-from gemmcheck.inductor import ck as ck_choices
 from gemmcheck.inductor.choice import Choice, CkChoice
+from gemmcheck.inductor.ck import identify, spec
 from gemmcheck.inductor.triton.templates import config_of
 
 
@@ -28,12 +28,12 @@ def describe(op: str, caller: Any, target: Target) -> Choice | None:
 
 
 def _instance(op: str, caller: Any, target: Target) -> Choice:
-    instance, splits = ck_choices.identify(caller)
+    instance, splits = identify(caller)
     buffers = {node.get_name() for node in caller.input_nodes}
     ck = CkChoice(
         instance,
         splits,
-        ck_choices.spec(caller.bmreq.source_code, toolchain_for(target), target.name),
+        spec(caller.bmreq.source_code, toolchain_for(target), target.name),
         ("a", "b", "bias")[: len(buffers)],
         tuple(map(int, caller.bmreq.extra_args)),
     )

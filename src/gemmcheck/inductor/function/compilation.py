@@ -21,11 +21,9 @@ from torch.fx.experimental import _config as shape_config
 from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.target import Target
-from gemmcheck.inductor import ck as ck_choices
-from gemmcheck.inductor import lowering
+from gemmcheck.inductor import ck, lowering
 from gemmcheck.inductor.choice import Choice
-from gemmcheck.inductor.function import choices as whole_choices
-from gemmcheck.inductor.function import without_gpu
+from gemmcheck.inductor.function import choices, without_gpu
 from gemmcheck.inductor.function.kernels import WrapperCkKernel, WrapperKernel, WrapperTritonKernel
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
@@ -135,13 +133,13 @@ class CompiledFunction:
 
     def _spec(self, text: str) -> BuildSpec:
         """The wrapper's copy of a source differs in its blank lines, which is no cause for a build."""
-        spec = ck_choices.spec(text, toolchain_for(self.target), self.target.name)
+        spec = ck.spec(text, toolchain_for(self.target), self.target.name)
         tuned = self.forced.ck.spec if self.forced and self.forced.ck else spec
         return tuned if tuned.source.split() == spec.source.split() else spec
 
     def _choose(self, op: str, callers: list[Any], wanted: str | None) -> Any:
         """A forced subgraph comes back here with ATen's choice alone."""
-        described = [(each, whole_choices.describe(op, each, self.target)) for each in callers]
+        described = [(each, choices.describe(op, each, self.target)) for each in callers]
         for caller, choice in described:
             if choice and choice.name == wanted:
                 self.forced = choice
