@@ -11,6 +11,7 @@ from gemmcheck.problem import Problem
 SMALL = ["bmm-f16-2x15x9x31-outf32", "bmm-bf16-2x15x9x31-outf32"]
 
 
+@pytest.mark.known_issue("out-dtype-has-no-template")
 @pytest.mark.parametrize("problem", SMALL)
 def test_every_trial_is_right_in_f32(gemm, problem):
     gemm.check(Request(Problem.parse(problem), trials=(Trial.GOLDEN, Trial.REALS, *SPECIAL_VALUES)))
@@ -34,6 +35,8 @@ def test_a_fused_epilogue_keeps_f32(gemm):
 
 @pytest.mark.known_issue("outer-product-ignores-out-dtype")
 def test_an_outer_product_is_f32_too(gemm):
+    if "out-dtype-has-no-template" in gemm.run.checker.known.issues:
+        pytest.skip("this torch leaves every bmm with an out_dtype to ATen, which needs a GPU")
     gemm.check(Problem.parse("bmm-f16-2x17x15x1-outf32"))
 
 
