@@ -9,7 +9,6 @@ import torch
 
 from gemmcheck.devices.device import TrialResult
 from gemmcheck.devices.gpu import Gpu
-from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers import serve
@@ -35,7 +34,7 @@ def run(monkeypatch, used_before, used_after, error=None):
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: 0)
     gpu = SimpleNamespace(reserved=lambda alone: nullcontext(), _run=launch)
     candidate = SimpleNamespace(problem=Problem.parse("mm-f16-15x9x7"))
-    return Gpu.run(gpu, candidate, None, Trial.INTEGERS, first=True)
+    return Gpu.run(gpu, candidate, None, None, first=True)
 
 
 @pytest.mark.parametrize(("before", "after", "replaced"), [(38, 44, True), (10, 16, False), (60, 60, False)])

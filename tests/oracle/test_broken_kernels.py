@@ -19,13 +19,13 @@ def test_integers_catch_a_dropped_product(checker):
     assert "integers" in trials(check_edited(checker, RAGGED, source=edit))
 
 
-def test_only_reals_catch_an_f16_accumulator(checker):
+def test_integers_alone_miss_an_f16_accumulator(checker):
     edit = Edit(r"(\n +)A \+= BLOCK_K", r"\1acc = acc.to(tl.float16).to(tl.float32)\g<0>")
-    assert trials(check_edited(checker, RAGGED, source=edit)) == {"reals"}
+    assert trials(check_edited(checker, RAGGED, source=edit)) == {"reals", "ties"}
 
 
 def test_poison_catches_elements_that_are_never_stored(checker):
-    [finding, _] = check_edited(checker, RAGGED, source=Edit(r"\(idx_m < M\)", "(idx_m < M - 1)")).findings
+    [finding, *_] = check_edited(checker, RAGGED, source=Edit(r"\(idx_m < M\)", "(idx_m < M - 1)")).findings
     assert finding.message.startswith("62 of 2046 elements were never written")
 
 

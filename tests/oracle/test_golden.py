@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -27,7 +28,7 @@ def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_pat
 def test_golden_values_accept_the_float64_result_and_not_its_neighbour(problem):
     case = TrialData(Inputs(problem, Trial.GOLDEN))
     operands = [view(case.storages[name], layout).double() for name, layout in problem.operands.items()]
-    output = call(problem, *operands).to(torch_dtype(problem, "out")).flatten()
+    output = call(replace(problem, out_dtype=None), *operands).to(torch_dtype(problem, "out")).flatten()
     assert case.judge(output) is None
     output[-1] = output[-1].nextafter(output.new_tensor(math.inf))
     assert case.judge(output).message.startswith("1 of")

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 
 from gemmcheck.core.candidate import Kernel
+from gemmcheck.core.results import Finding
 from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
 from gemmcheck.inductor.function.buffers import EmulatedBuffers, GuardedBuffers
 from gemmcheck.inductor.function.compilation import CompiledFunction, define
 from gemmcheck.inductor.function.kernels import WrapperKernel
-from gemmcheck.problem import Problem
+from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
 from gemmcheck.problem.function.options import Function
@@ -37,9 +38,9 @@ class _FunctionKernel(Kernel):
             name: tensors[name].as_strided((layout.extent,), (1,))
             for name, layout in self._problem.operands.items()
         }
-        self._run(call, self._arguments(flat), tensors["out"])
+        self.findings = self._run(call, self._arguments(flat), tensors["out"])
 
-    def _run(self, call: _Call, arguments: Arguments, out: torch.Tensor) -> None:
+    def _run(self, call: _Call, arguments: Arguments, out: torch.Tensor) -> list[Finding]:
         """Raises `RuntimeError` where the compiled function does, or does what the written one would not."""
         before = {name: storage.clone() for name, storage in arguments.storages.items()}
         try:
@@ -51,11 +52,19 @@ class _FunctionKernel(Kernel):
             if not torch.equal(storage.view(torch.int16), before[name].view(torch.int16)):
                 raise RuntimeError(f"the compiled function changed the storage of {name}")
         fused = self._function.fused
-        result = result.mT if "transpose" in fused else result
-        due = self._problem.out.shape, torch.float32 if "widen" in fused else out.dtype
-        if (seen := (tuple(result.shape), result.dtype)) != due:
+        layout = Layout.contiguous(
+            (self._problem.out.transposed if "transpose" in fused else self._problem.out).shape
+        )
+        if (seen := (tuple(result.shape), result.dtype)) != (due := (layout.shape, out.dtype)):
             raise RuntimeError(f"the compiled function returned {seen} where {due} is required")
-        out.view(result.shape).copy_(result)
+        out.view(self._problem.out.shape).copy_(result.mT if "transpose" in fused else result)
+        if result.is_contiguous():  # as in eager mode, whatever the operands' layouts
+            return []
+        message = f"the result has strides {result.stride()} where eager mode gives {layout.strides}"
+        padded = result.stride(-1) == 1 and list(result.stride()) == sorted(result.stride(), reverse=True)
+        return [
+            Finding("wrong-result", message, facts={"symptom": "padded-strides" if padded else "strides"})
+        ]
 
 
 class ForcedKernel(_FunctionKernel):
@@ -94,7 +103,7 @@ class ForcedKernel(_FunctionKernel):
         for kernel in self._compiled.kernels:
             kernel.machine = machine
         try:
-            self._run(self._call, arguments, out)
+            self.findings = self._run(self._call, arguments, out)
         except NotImplementedError as error:
             raise CannotCheck(f"the wrapper calls what the CPU lacks: {str(error)[:100]}") from error
         except RuntimeError as error:
@@ -119,6 +128,8 @@ class ForcedKernel(_FunctionKernel):
     def _stored(self, machine: Machine, name: str, address: int) -> torch.Tensor:
         region, dtype = machine.memory.nearest(address)[0], torch_dtype(self._problem, name)
         assert isinstance(region, Stored)
+        if name == "out" and "widen" in self._function.fused:
+            dtype = torch.float32
         return (
             torch.from_numpy(region.data.view(np.int16)).view(dtype)
             if region.size

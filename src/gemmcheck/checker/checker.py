@@ -139,8 +139,9 @@ class Checker:
             result.findings.append(
                 Finding(kind, f"while {doing} it, {loss}", facts={"symptom": "worker-lost"})
             )
-        if request.requires_tf32 and result.status == "passed" and result.tf32 is False:
-            result.status, result.reason = "unchecked", "it multiplies in plain f32, so TF32 was not tested"
+        if request.requires_tf32 and result.executed and result.tf32 is False:
+            result.reason = "it multiplies in plain f32, so TF32 was not tested"
+            result.status = "failed" if result.findings else "unchecked"
         result.command = self._command(request, candidate.arguments or request.backend.arguments())
         return result
 

@@ -29,13 +29,15 @@ class CrosscheckResult:
 
 def compare(candidate: Candidate) -> CrosscheckResult:
     from gemmcheck.devices.emulated import Emulated
+    from gemmcheck.oracle.inputs import Inputs
 
     device, comparison = current.device(), CrosscheckResult(str(candidate.problem), candidate.name)
     try:
         kernel = candidate.build(device.target)
         for trial in (*_EXACT_TRIALS, Trial.REALS):
-            real = device.run(candidate, kernel, trial, first=False)
-            emulated = Emulated(device.target).run(candidate, kernel, trial, first=False)
+            inputs = Inputs.of(candidate, trial)
+            real = device.run(candidate, kernel, inputs, first=False)
+            emulated = Emulated(device.target).run(candidate, kernel, inputs, first=False)
             if message := disagreement(real, emulated, exact=trial in _EXACT_TRIALS):
                 comparison.status = "disagreed"
                 comparison.findings.append(Finding("disagreement", f"{trial.value} trial: {message}"))

@@ -44,17 +44,21 @@ def blank_result(candidate: Candidate) -> CandidateResult:
 
 
 def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
+    from gemmcheck.oracle.inputs import Inputs  # it imports torch, which only workers need
+
     device, result = current.device(), blank_result(candidate)
     try:
         serve.announce("build")
         kernel = candidate.build(device.target)
         _describe(kernel, device.target, result)
         serve.announce("run")
-        for number, trial in enumerate(trials):
-            outcome = device.run(candidate, kernel, trial, first=number == 0)
+        rounds = (inputs for trial in trials for inputs in Inputs.of(candidate, trial).rounds())
+        for number, inputs in enumerate(rounds):
+            outcome = device.run(candidate, kernel, inputs, first=number == 0)
             result.executed, result.share = True, outcome.share
             result.instructions = result.instructions or outcome.instructions
-            result.findings += [new for new in outcome.findings if not _repeats(new, result.findings)]
+            found = (*outcome.findings, *kernel.findings)
+            result.findings += [new for new in found if not _repeats(new, result.findings)]
             if any(finding.kind == "crash" for finding in outcome.findings):
                 break
         result.status = "passed"

@@ -49,6 +49,8 @@ class KnownIssue:
 
 
 def _satisfies(value: Any, wanted: Any) -> bool:
+    if isinstance(value, list):
+        return any(_satisfies(each, wanted) for each in value)
     if isinstance(wanted, dict):
         return value is not None and wanted.get("min", value) <= value <= wanted.get("max", value)
     return value in wanted if isinstance(wanted, list) else value == wanted
@@ -109,6 +111,13 @@ class KnownIssues:
         self.label(result.own_findings, facts)
         for candidate in result.candidates:
             self.label(candidate.findings, {**facts, **candidate.config, **candidate.facts})
+            # A reason means that its trials were cut short, which no known issue accounts for.
+            if (
+                candidate.status == "failed"
+                and candidate.reason
+                and all(each.known for each in candidate.findings)
+            ):
+                candidate.status = "unchecked"
 
 
 def problem_facts(problem: Problem) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def describe_trouble(result: ProblemResult, *, with_known: bool) -> str:
         result.candidates, key=lambda each: all(finding.known for finding in each.findings)
     ):
         lines = shown(candidate.findings) + [f"unchecked: {candidate.reason}"] * (
-            candidate.status == "unchecked"
+            bool(candidate.reason) and candidate.status != "rejected"
         )
         entries.append((f"{candidate.name} on {result.problem}", lines, candidate.command))
     entries = [entry for entry in entries if entry[1]]

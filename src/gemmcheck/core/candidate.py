@@ -70,6 +70,8 @@ class Kernel(ABC):
 
     # The launch that computes the product comes first. Code inside a library cannot be listed.
     launches: Sequence[MachineCode] = ()
+    # What its last run did wrong that does not show in the output's values.
+    findings: Sequence[Finding] = ()
 
     @abstractmethod
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:

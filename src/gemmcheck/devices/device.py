@@ -8,7 +8,7 @@ import torch
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.oracle.trials import Trial
+from gemmcheck.oracle.inputs import Inputs
 
 
 @dataclass
@@ -25,5 +25,5 @@ class Device(ABC):
         self.flushes_subnormals = bool(target.architecture and target.architecture.flushes_16_bit_subnormals)
 
     @abstractmethod
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
-        """Run one trial and judge it. Checks that no input can affect are made in the `first` only."""
+    def run(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, *, first: bool) -> TrialResult:
+        """Run and judge one round of a trial. Only the `first` makes the checks that no input can affect."""

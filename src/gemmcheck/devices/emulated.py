@@ -14,16 +14,15 @@ from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Region, Stored
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData, shared_trial_data
-from gemmcheck.oracle.trials import Trial
 
 _ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
 
 
 class Emulated(Device):
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
+    def run(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, *, first: bool) -> TrialResult:
         run = self._run_sample if sampling.needs_sampling(candidate) else self._run_in_full
         try:
-            return run(candidate, kernel, Inputs.of(candidate, trial), first)
+            return run(candidate, kernel, inputs, first)
         except Aborted as error:
             return TrialResult([Finding("crash", str(error), facts={"symptom": error.symptom})])
 
@@ -34,7 +33,7 @@ class Emulated(Device):
         return _outcome(machine, data.judge(output, candidate.tile), output=output)
 
     def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> TrialResult:
-        sample = sampling.Sample(candidate, inputs)
+        sample = sampling.Sample(candidate, inputs, flushes_subnormals=self.flushes_subnormals)
         machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
         launch = machine.launches[-1]
         return _outcome(

@@ -11,7 +11,6 @@ from gemmcheck.core.results import Finding
 from gemmcheck.devices.device import Device, TrialResult
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData, shared_trial_data
-from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem.tensors import view
 from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
@@ -24,12 +23,12 @@ _SPILL_BYTES = 1 << 30
 
 
 class Gpu(Device):
-    def run(self, candidate: Candidate, kernel: Kernel, trial: Trial, *, first: bool) -> TrialResult:
+    def run(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, *, first: bool) -> TrialResult:
         large = candidate.problem.bytes > _SHARED_BYTES
         with self.reserved(alone=large):
             try:
                 before = _bytes_outside_torch()
-                outcome = self._run(candidate, kernel, trial, large)
+                outcome = self._run(candidate, kernel, inputs, large)
             except RuntimeError as error:
                 serve.retire()  # a fault poisons the whole context, and an ended one frees its memory
                 message = str(error).strip().partition("\n")[0]
@@ -42,9 +41,9 @@ class Gpu(Device):
                 torch.cuda.empty_cache()
         return outcome
 
-    def _run(self, candidate: Candidate, kernel: Kernel, trial: Trial, large: bool) -> TrialResult:
+    def _run(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, large: bool) -> TrialResult:
         make = TrialData if large else shared_trial_data
-        data = make(Inputs.of(candidate, trial), "cuda", flushes_subnormals=self.flushes_subnormals)
+        data = make(inputs, "cuda", flushes_subnormals=self.flushes_subnormals)
         output, findings = self.execute(data, kernel)
         verdict = data.judge(output, candidate.tile)
         return TrialResult(findings + ([verdict] if verdict else []), output=None if large else output)

@@ -12,10 +12,10 @@ import torch
 from gemmcheck.core.candidate import Candidate, Element
 from gemmcheck.core.results import Finding
 from gemmcheck.emulator.memory import Addresses, Bytes, OnDemand, Recorded, Region
-from gemmcheck.oracle.bound import expect
+from gemmcheck.oracle.fault_models import Block
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
-from gemmcheck.oracle.trials import default_trials
+from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.tensors import torch_dtype
 from gemmcheck.support.errors import CannotCheck
@@ -48,14 +48,15 @@ def _work(problem: Problem) -> int:
 
 
 class Sample:
-    def __init__(self, candidate: Candidate, inputs: Inputs) -> None:
+    def __init__(self, candidate: Candidate, inputs: Inputs, *, flushes_subnormals: bool = False) -> None:
         problem = self._problem = candidate.problem
-        if inputs.trial not in default_trials(problem):
+        if inputs.trial is Trial.GOLDEN:
             raise CannotCheck(
                 f"the {inputs.trial.value} trial needs a problem small enough to emulate in full"
             )
         assert candidate.tile is not None
         self._inputs, self._tile = inputs, candidate.tile
+        self._flushes_subnormals = flushes_subnormals
         self._out_dtype = problem.dtype_of("out")
         self._wanted = {self._origin(*element) for element in landmarks(problem)}
         self._output = Recorded("out", problem.out.extent * self._out_dtype.size)
@@ -113,21 +114,11 @@ class Sample:
         problem, (batch, row, column) = self._problem, origin
         rows = torch.arange(row, min(row + self._tile.m, problem.m))
         columns = torch.arange(column, min(column + self._tile.n, problem.n))
-        indices = {"m": rows, "n": columns, "k": torch.arange(problem.k)}
-        operands = {
-            each.name: self._values(each.name, batch, *(indices[axis] for axis in each.axes))
-            for each in problem.spec.operands
-        }
+        place = Block(
+            self._inputs, torch.tensor([batch]), rows, columns, self._inputs.values, self._flushes_subnormals
+        )
         tile = torch.from_numpy(block).view(torch_dtype(problem, "out"))
-        mismatch.compare(tile[None, : len(rows), : len(columns), 0], expect(self._inputs, operands), origin)
-
-    def _values(self, operand: str, batch: int, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
-        layout = self._problem.operands[operand]
-        strides = [stride * (size > 1) for size, stride in zip(layout.shape, layout.strides, strict=True)]
-        batch_stride, row_stride, column_stride = (0, 0, 0, *strides)[-3:]
-        return self._inputs.values(
-            operand, batch * batch_stride + rows[:, None] * row_stride + columns * column_stride
-        )[None]
+        mismatch.compare(tile[None, : len(rows), : len(columns), 0], place.expect(), place)
 
 
 _BOUNDARY_BYTES = 2**31  # its multiples include every multiple of 2^31 and 2^32, in bytes and in elements

@@ -26,4 +26,4 @@ class Choice:
     config: dict[str, int] = field(default_factory=dict)
     stands_alone: bool = False  # one launch on the operands as they are
     ck: CkChoice | None = None
-    facts: dict[str, bool] = field(default_factory=dict)  # for known-issue entries
+    facts: dict[str, bool | str] = field(default_factory=dict)  # for known-issue entries

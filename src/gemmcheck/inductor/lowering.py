@@ -75,8 +75,6 @@ def _lower(problem: Problem) -> None:
         V.set_fake_mode(mode),
         V.set_graph_handler(graph),
         V.set_debug_handler(DebugContext()),
-        # Some heuristics look at the device only when torch says that there is one.
-        patch.object(torch.cuda, "is_available", lambda: True),
     ):
         if len(problem.spec.products) > 1:
             _match_patterns(module)

@@ -11,6 +11,9 @@ import torch
 from gemmcheck.amdgpu.architectures import MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
 
 _HIP_VERSION = "7.1.25424"
+_CHOOSE_KERNELS = tuple(
+    f"torch._inductor.{name}" for name in ("utils", "kernel", "heuristics", "template_heuristics")
+)
 
 
 def be_rocm(architecture: Architecture) -> None:
@@ -52,6 +55,15 @@ def _describe_device(architecture: Architecture) -> None:
     torch.cuda.get_device_name = lambda device=None: properties.name
     torch.cuda.current_device = lambda: 0
     torch.cuda.device_count = lambda: 1
+    torch.cuda.is_available = _is_available
+
+
+def _is_available() -> bool:
+    """True for the code that chooses kernels, and false for all that would go on to use the GPU.
+
+    The answer depends on who asks and never on the job, because Inductor caches what it derives from it.
+    """
+    return sys._getframe(1).f_globals.get("__name__", "").startswith(_CHOOSE_KERNELS)
 
 
 def _install_device_guard() -> None:

@@ -1,23 +1,29 @@
 """The inputs of each trial. A value depends only on its place in storage, so parts can be made on demand."""
 
+import functools
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from gemmcheck.core.candidate import Arithmetic, Candidate
 from gemmcheck.oracle import golden
+from gemmcheck.oracle.thinning import Thinning
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
-from gemmcheck.problem.dtypes import TF32
+from gemmcheck.problem.dtypes import F32, TF32
 from gemmcheck.problem.function.options import CLAMP, PLAIN, Function
 from gemmcheck.support.errors import CannotCheck
 
 # Real inputs are thinned to about this many products in each sum, which keeps the bound tight at any K.
-REAL_PRODUCTS = 32
-# Where partial results are rounded to 16 bits, integers are thinned until that rounding is exact.
-_SMALL_PRODUCTS = 24
+_REAL_PRODUCTS = 32
+# With few products, a sum has only a bit or two more than the output keeps, so that many sums are ties.
+_TIE_PRODUCTS = 4
+# Where partial results are rounded to the output format, integers are thinned until that rounding is exact.
+_FEWEST_SMALL_PRODUCTS = 22
+# A thinned trial is repeated until every k has counted, but no more often than this.
+_MOST_ROUNDS = {Trial.INTEGERS: 64, Trial.REALS: 8}
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Inputs:
     trial: Trial
     arithmetic: Arithmetic = Arithmetic()
     function: Function = PLAIN  # it may make operands share a storage, and add steps after the GEMM
+    round: int = 0
 
     def __post_init__(self) -> None:
         if self.function.shared and self.trial not in (*default_trials(self.problem), Trial.WIDE_REALS):
@@ -35,34 +42,30 @@ class Inputs:
     def of(cls, candidate: Candidate, trial: Trial) -> "Inputs":
         return cls(candidate.problem, trial, candidate.arithmetic, candidate.function)
 
+    def rounds(self) -> list["Inputs"]:
+        """The whole trial. It takes several rounds if the output is too small to share out all of K."""
+        needed = max(thinning.rounds for thinning in self._thinnings)
+        most = _MOST_ROUNDS.get(self.trial, 1)
+        if needed > most and self.trial is Trial.INTEGERS:
+            raise CannotCheck(
+                f"this kernel rounds partial sums, and its output is too small to test K = {self.problem.k} "
+                f"exactly in {most} runs"
+            )
+        return [replace(self, round=number) for number in range(min(needed, most))]
+
     def values(self, operand: str, index: torch.Tensor) -> torch.Tensor:
         """The float64 values at these storage indices, counted from the operand's first element."""
         if operand in self.function.shared:
-            operand, index = min(self.function.shared), index + self.problem.operands[operand].offset
+            operand, index = self._owner(operand), index + self.problem.operands[operand].offset
         if self.trial is Trial.GOLDEN:
             return index.new_tensor(golden.numerators(self.problem, operand)).double()[index] / golden.SCALE
         noise = _noise(index, f"{self.problem} {operand}")
-        sign = 1.0 - 2.0 * (noise & 1).double()
-        if not self.is_regular:
-            return sign * self._real_magnitudes(operand, noise) * self._kept(operand, noise, REAL_PRODUCTS)
-        if self._stays_small:
-            return sign * self._kept(operand, noise, _SMALL_PRODUCTS) * self._scale(operand)
-        magnitudes = (1 + (noise >> 1) % 3).double() * self._scale(operand)
-        return magnitudes if self.trial is Trial.OVERFLOW else sign * magnitudes
-
-    def plant(self, operand: str, storage: torch.Tensor, index: torch.Tensor) -> None:
-        """Put in the values that belong at certain rows and columns. `index` has the operand's shape."""
-        axes = self._axes(operand)
-        if self.trial is Trial.NON_FINITE and index.numel():
-            # The first and the last element, where clamped and masked indices land, and two between.
-            places = index.flatten()[[0, index.numel() // 3, 2 * index.numel() // 3, -1]]
-            for place, value in zip(places, _NON_FINITE[axes], strict=True):
-                storage[place] = value
-        elif self.trial is Trial.OVERFLOW and axes == "mk":
-            storage[index[..., 1::2, :]] *= 2
-        elif self.trial is Trial.OVERFLOW and axes == "kn" and self._columns_are_apart:
-            # Each sum keeps one sign, so it overflows in any order or in none.
-            storage[index[..., 1::2]] *= -1
+        if self.trial is Trial.OVERFLOW:
+            factor = self._overflow_factor(operand, index)
+        else:
+            factor = (1.0 - 2.0 * (noise & 1).double()) * self._kept(operand, index)
+        values = factor * self._magnitudes(operand, noise) * self._scale(operand)
+        return self._with_non_finite(operand, index, values) if self.trial is Trial.NON_FINITE else values
 
     def epilogue(self, result: torch.Tensor) -> torch.Tensor:
         """What follows the GEMM.
@@ -81,17 +84,18 @@ class Inputs:
 
     def quantum(self, operand: str) -> float:
         """A power of two that divides all of the operand's finite values."""
-        return 1 / golden.SCALE if self.trial is Trial.GOLDEN else self._scale(operand)
+        return 1 / golden.SCALE if self.trial is Trial.GOLDEN else self._scale(self._owner(operand))
+
+    def _owner(self, operand: str) -> str:
+        """The operand whose values fill this one's storage."""
+        return min(self.function.shared) if operand in self.function.shared else operand
 
     @property
     def _stays_small(self) -> bool:
         rounds_early = self.arithmetic.splits > 1 or self.arithmetic.rounds_product
-        return rounds_early and self.trial is not Trial.OVERFLOW
-
-    @property
-    def _columns_are_apart(self) -> bool:
-        layouts = (self.problem.operands[right] for _, right in self.problem.spec.products)
-        return all(layout.extent >= math.prod(layout.shape) for layout in layouts)
+        return (
+            rounds_early and self.is_regular and self.trial not in (Trial.OVERFLOW, Trial.TIES, Trial.GOLDEN)
+        )
 
     def _axes(self, operand: str) -> str:
         """These tell its role: "mk" is a left factor, "kn" a right factor and "mn" the bias."""
@@ -104,6 +108,10 @@ class Inputs:
         if self.trial is Trial.SUBNORMAL:
             tiny, large = form.smallest_normal / 4, 2.0 ** (form.max_exponent - 3)
             return {"mk": tiny, "kn": large, "mn": tiny * large}[axes]
+        if self.trial is Trial.TIES:
+            # If the format allows it, A and the result lie above the range of f16, and B below it.
+            wide = form.max_exponent == F32.max_exponent
+            return 2.0 ** ({"mk": 40, "kn": -30, "mn": 10} if wide else {"mk": 0, "kn": -10, "mn": -10})[axes]
         if self.trial is Trial.OVERFLOW:
             # The average sum, 4K, lands in the top binade. No sum may overflow that alpha would bring back.
             alpha = abs(self.problem.alpha)
@@ -112,18 +120,81 @@ class Inputs:
             return {"mk": 2.0 ** (exponent // 2), "kn": 2.0 ** (exponent - exponent // 2), "mn": 0.0}[axes]
         return 1.0
 
-    def _real_magnitudes(self, operand: str, noise: torch.Tensor) -> torch.Tensor:
-        """From 0.5 up to 2."""
-        narrowed = self.problem.tf32 and self.trial is Trial.REALS
+    def _magnitudes(self, operand: str, noise: torch.Tensor) -> torch.Tensor | float:
+        narrowed = self.problem.tf32 and self.trial is not Trial.WIDE_REALS
         fraction_bits = (TF32 if narrowed else self.problem.dtype_of(operand).format).precision - 1
-        significand = 1 + (noise >> 2 & (1 << fraction_bits) - 1).double() / 2**fraction_bits
-        return significand / (1 + (noise >> 1 & 1))
+        significand = (noise >> 2 & (1 << fraction_bits) - 1).double() + 2**fraction_bits
+        if not self.is_regular:  # from 0.5 up to 2
+            return significand / 2**fraction_bits / (1 + (noise >> 1 & 1))
+        if self.trial is Trial.TIES and self._axes(operand) != "mk":
+            return significand
+        return 1.0 if self._stays_small else (1 + (noise >> 1) % 3).double()
 
-    def _kept(self, operand: str, noise: torch.Tensor, products: int) -> torch.Tensor | float:
-        terms, layout = self.problem.terms, self.problem.operands[operand]
-        if self._axes(operand) != "mk" or terms <= products or layout.strides[-1] == 0:
-            return 1.0
-        return (noise >> 25) % terms < products
+    def _overflow_factor(self, operand: str, index: torch.Tensor) -> torch.Tensor:
+        """Doubles every second row and negates every second column.
+
+        Each sum keeps one sign, so it overflows in any order or in none.
+        """
+        layout, axes = self.problem.operands[operand], self._axes(operand)
+        rights = (self.problem.operands[right] for _, right in self.problem.spec.products)
+        if axes == "mk":
+            return 1.0 + layout.coordinates(index)[-2] % 2
+        if axes == "kn" and not any(each.overlaps or each.strides[-1] == 0 for each in rights):
+            return 1.0 - 2 * (layout.coordinates(index)[-1] % 2)
+        return torch.ones_like(index)
+
+    def _with_non_finite(self, operand: str, index: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+        """In the first and the last element, where clamped and masked indices land, and in two between."""
+        layout = self.problem.operands[operand]
+        count = math.prod(layout.shape)
+        parts = 3 + 2 * (self.problem.spec.factors.index(operand) // 2 if operand != "bias" else 0)
+        numbers = (0, count // parts, 2 * count // parts, count - 1)
+        for number, value in zip(numbers, _NON_FINITE[self._axes(operand)], strict=True):
+            values = values.masked_fill(index == layout.index_of(number), value)
+        return values
+
+    def _kept(self, operand: str, index: torch.Tensor) -> torch.Tensor | bool:
+        if operand in self.function.shared:
+            index = index - self.problem.operands[operand].offset
+        for pair, thinning in zip(self.problem.spec.products, self._thinnings, strict=True):
+            if operand in pair:
+                return thinning.keeps(pair.index(operand), index, self.round)
+        return True
+
+    @functools.cached_property
+    def _thinnings(self) -> list[Thinning]:
+        layouts, classes = self.problem.operands, math.ceil(self.problem.terms / self._products)
+        classes *= bool(self.problem.out.extent)
+        return [
+            Thinning.of(layouts[left], layouts[right], classes, left_only=right in self.function.shared)
+            for left, right in self.problem.spec.products
+        ]
+
+    @property
+    def _products(self) -> float:
+        """How many products a sum may hold, besides those of the first and the last k."""
+        if not self.is_regular:
+            return _REAL_PRODUCTS
+        if self.trial is Trial.TIES:
+            return _TIE_PRODUCTS
+        if not self._stays_small:
+            return math.inf
+        # Half as many as the output format can count, which leaves room for the first and the last k.
+        problem = self.problem
+        unit = min(lowest_bit(problem.alpha), lowest_bit(problem.beta) if problem.spec.has_bias else math.inf)
+        room = unit / problem.dtype_of("out").format.roundoff - abs(problem.beta)
+        most = (
+            min(room / abs(problem.alpha), 1 / problem.dtype_of("out").format.roundoff)
+            if problem.alpha
+            else 0
+        )
+        return max(most // 2, _FEWEST_SMALL_PRODUCTS)
+
+
+def lowest_bit(value: float) -> float:
+    """The largest power of two that divides it."""
+    numerator, denominator = float(value).as_integer_ratio()
+    return (numerator & -numerator) / denominator if value else math.inf
 
 
 _NON_FINITE = {

@@ -8,6 +8,7 @@ import torch
 from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.oracle.bound import Expected
+from gemmcheck.oracle.fault_models import MODELS, Block, predicts
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.problem.tensors import is_poison
 
@@ -22,19 +23,22 @@ class Mismatch:
         self._inputs, self._tile = inputs, tile
         self._compared = self._wrong = self._unwritten = self._nan = 0
         self._worst = (-1.0, "")
+        self._models = list(MODELS)  # those that predict every wrong element so far
         self._rows: set[int] = set()
         self._columns: set[int] = set()
         problem = inputs.problem
         self._cell = (math.ceil(problem.m / _PICTURE_SIZE), math.ceil(problem.n / _PICTURE_SIZE))
         self._cells = torch.zeros(_PICTURE_SIZE, _PICTURE_SIZE)
 
-    def compare(self, output: torch.Tensor, expected: Expected, origin: tuple[int, int, int]) -> None:
-        """`output` is a (batch, row, column) block whose first element is at `origin`."""
-        never_stored = is_poison(output, self._inputs.problem)
+    def compare(self, output: torch.Tensor, expected: Expected, block: Block) -> None:
+        """`output` has the block's batches, rows and columns."""
+        never_stored = is_poison(output)
         wrong = expected.wrong(output) | never_stored
         self._compared += wrong.numel()
         if not wrong.any():
             return
+        self._models = [model for model in self._models if predicts(model, block, output, wrong)]
+        origin = int(block.batches[0]), int(block.rows[0]), int(block.columns[0])
         self._wrong += int(wrong.sum())
         self._unwritten += int(never_stored.sum())
         self._nan += int((wrong & output.isnan()).sum())
@@ -69,6 +73,7 @@ class Mismatch:
         extent = f"{self._wrong} of {self._compared} elements {what} ({trial} trial)"
         message = f"{extent}; {self._worst[1]}; {self._where()}"
         facts = {"trial": trial, "symptom": symptom, "everywhere": self._wrong == self._compared}
+        facts["predicted_by"] = self._models
         return Finding("wrong-result", message, facts=facts, picture=self._picture())
 
     def _element(

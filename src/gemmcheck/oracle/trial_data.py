@@ -11,15 +11,16 @@ from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.bound import Expected, expect
+from gemmcheck.oracle.fault_models import Block
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import poisoned_output, torch_dtype, view
+from gemmcheck.problem.tensors import poisoned, torch_dtype, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 
-Block = tuple[slice, slice, slice]
+_Slices = tuple[slice, slice, slice]
 
 
 class TrialData:
@@ -31,25 +32,42 @@ class TrialData:
         self.storages = {name: self._storage(name, layout) for name, layout in self.problem.operands.items()}
 
     def poisoned_output(self) -> torch.Tensor:
-        return poisoned_output(self.problem, self.device)
+        widened = "widen" in self.inputs.function.fused
+        dtype = torch.float32 if widened else torch_dtype(self.problem, "out")
+        return poisoned(self.problem.out.extent, dtype, self.device)
 
     def judge(self, output: torch.Tensor, tile: Tile | None = None) -> Finding | None:
         problem = self.problem
         output = output.reshape(self._batch, problem.m, problem.n)
         mismatch = Mismatch(self.inputs, tile)
         for block, expected in self._kept if output.numel() <= _BLOCK_ELEMENTS else self._expectations():
-            mismatch.compare(output[block], expected, (block[0].start, block[1].start, block[2].start))
+            batches, rows, columns = (
+                torch.arange(*part.indices(size), device=self.device)
+                for part, size in zip(block, output.shape, strict=True)
+            )
+            place = Block(self.inputs, batches, rows, columns, self._read, self._flushes_subnormals)
+            mismatch.compare(output[block], expected, place)
         return mismatch.finding()
+
+    def _read(self, operand: str, index: torch.Tensor) -> torch.Tensor:
+        """What a kernel finds at these indices, counted from the operand's first element."""
+        shared = self.inputs.function.shared
+        index = index + self.problem.operands[operand].offset
+        found = torch.full(index.shape, math.nan, dtype=torch.float64, device=self.device)
+        for storage in (self.storages[name] for name in (shared if operand in shared else [operand])):
+            missing = found.isnan() & (index < len(storage))
+            found[missing] = storage[index[missing]].double()
+        return found
 
     @property
     def _batch(self) -> int:
         return 1 if self.problem.batch is None else self.problem.batch
 
     @functools.cached_property
-    def _kept(self) -> list[tuple[Block, Expected]]:
+    def _kept(self) -> list[tuple[_Slices, Expected]]:
         return list(self._expectations())
 
-    def _expectations(self) -> Iterator[tuple[Block, Expected]]:
+    def _expectations(self) -> Iterator[tuple[_Slices, Expected]]:
         problem = self.problem
         shape = (self._batch, problem.m, problem.n)
         operands = {
@@ -74,7 +92,7 @@ class TrialData:
             )
             yield block, expected
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[_Slices]:
         """Parts of the output whose float64 temporaries stay small."""
         m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.terms))
         width = min(n, max(_BLOCK_ELEMENTS // k, 1))
@@ -92,22 +110,11 @@ class TrialData:
         elements = storage[layout.offset :]
         count = math.prod(layout.shape)
         for start in range(0, count, _BLOCK_ELEMENTS):
-            index = _storage_indices(
-                layout, torch.arange(start, min(start + _BLOCK_ELEMENTS, count), device=self.device)
+            index = layout.index_of(
+                torch.arange(start, min(start + _BLOCK_ELEMENTS, count), device=self.device)
             )
             elements[index] = self.inputs.values(name, index).to(dtype)
-            if count <= _BLOCK_ELEMENTS:
-                self.inputs.plant(name, elements, index.view(layout.shape))
         return storage
 
 
-shared_trial_data = functools.lru_cache(maxsize=6)(TrialData)  # all candidates of a problem use the same few
-
-
-def _storage_indices(layout: Layout, flat: torch.Tensor) -> torch.Tensor:
-    """Where the elements with these row-major numbers lie, counted from the first."""
-    index = torch.zeros_like(flat)
-    for size, stride in zip(reversed(layout.shape), reversed(layout.strides), strict=True):
-        index += flat % size * stride
-        flat = flat // size
-    return index
+shared_trial_data = functools.lru_cache(maxsize=16)(TrialData)  # all candidates of a problem use the same few

@@ -9,6 +9,7 @@ class Trial(Enum):
     INTEGERS = "integers"  # exact in any order, so compared bit for bit
     REALS = "reals"  # full significands; for tf32, as many bits as TF32 keeps
     WIDE_REALS = "wide-reals"  # for tf32: more bits than it keeps
+    TIES = "ties"  # exact sums that lie half-way between two outputs, of values that f16 cannot hold
     IGNORED_BIAS = "ignored-bias"  # integers, with a bias of NaN that beta = 0 must keep out
     NON_FINITE = "non-finite"  # integers, with a few NaN and infinities
     OVERFLOW = "overflow"  # results on both sides of the format's largest value
@@ -23,6 +24,13 @@ def default_trials(problem: Problem) -> tuple[Trial, ...]:
     trials = [Trial.INTEGERS, Trial.REALS]
     if problem.tf32:
         trials.append(Trial.WIDE_REALS)
+    if problem.dtype_of("a").size == 2 or problem.tf32:  # for true f32, the reals show a narrower format
+        trials.append(Trial.TIES)
     if problem.beta == 0:
         trials.append(Trial.IGNORED_BIAS)
     return tuple(trials)
+
+
+def every_trial(problem: Problem) -> tuple[Trial, ...]:
+    """All that need no stored results."""
+    return (*default_trials(problem), *SPECIAL_VALUES)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
+from gemmcheck.problem.dtypes import POISON
 from gemmcheck.problem.problem import Layout, Problem
 
 _INTEGERS = {2: torch.int16, 4: torch.int32}  # by their size
@@ -19,16 +20,14 @@ def view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
     return storage.as_strided(layout.shape, layout.strides, storage.storage_offset() + layout.offset)
 
 
-def poisoned_output(problem: Problem, device: str) -> torch.Tensor:
-    """Flat storage for the output, in which every element shows that it has not been written."""
-    dtype = problem.dtype_of("out")
-    bits = torch.full((problem.out.extent,), dtype.poison, dtype=_INTEGERS[dtype.size], device=device)
-    return bits.view(torch_dtype(problem, "out"))
+def poisoned(count: int, dtype: torch.dtype, device: str) -> torch.Tensor:
+    """Flat storage in which every element shows that it has not been written."""
+    return torch.full((count * dtype.itemsize // 2,), POISON, dtype=torch.int16, device=device).view(dtype)
 
 
-def is_poison(output: torch.Tensor, problem: Problem) -> torch.Tensor:
-    dtype = problem.dtype_of("out")
-    return output.view(_INTEGERS[dtype.size]) == dtype.poison
+def is_poison(output: torch.Tensor) -> torch.Tensor:
+    bits = _INTEGERS[output.itemsize]
+    return output.view(bits) == int(poisoned(1, bits, "cpu"))
 
 
 def call(problem: Problem, *operands: torch.Tensor, **named: torch.Tensor) -> torch.Tensor:

@@ -21,7 +21,8 @@ def describe(op: str, caller: Any, target: Target) -> Choice | None:
     if isinstance(caller, TritonTemplateCaller):
         return _template(op, caller)
     if isinstance(caller, SubgraphChoiceCaller):
-        return Choice(re.sub(r"_\d+$", "", caller.name), op)  # the number counts this process's subgraphs
+        name = re.sub(r"_\d+$", "", caller.name)  # the number counts this process's subgraphs
+        return Choice(name, op, facts={"subgraph": name})
     if isinstance(caller, ROCmTemplateCaller):
         return _instance(op, caller, target)
     return None

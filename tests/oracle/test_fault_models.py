@@ -1,0 +1,46 @@
+"""A known issue with a model explains the wrong values that the model predicts, and no others."""
+
+import pytest
+import torch
+
+from gemmcheck.core.candidate import Arithmetic
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trial_data import TrialData
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Problem
+from gemmcheck.problem.tensors import view
+
+
+def as_integer_bits(result):
+    return result.clamp(min=0).to(torch.int16).view(torch.bfloat16)
+
+
+FAULTS = {
+    "dropped-scalars": ("addmm-f16-8x8x32-alpha2-beta0.5", 1, lambda a, b, bias: a @ b + bias),
+    "bias-per-split": ("addmm-f16-8x8x64-alpha2-beta0.5", 4, lambda a, b, bias: 2 * a @ b + 4 * 0.5 * bias),
+    "dense-batches": ("bmm-f16-3x8x8x16-a256:16:1", 1, lambda a, b: a.as_strided(a.shape, (128, 16, 1)) @ b),
+    "lost-offset": ("mm-f16-8x8x16-a+16", 1, lambda a, b: a.as_strided(a.shape, a.stride(), 0) @ b),
+    "integer-cast": ("addmm-bf16-8x8x16", 1, lambda a, b, bias: as_integer_bits(a @ b + bias)),
+}
+
+
+def run(model):
+    problem, splits, kernel = FAULTS[model]
+    problem = Problem.parse(problem)
+    data = TrialData(Inputs(problem, Trial.INTEGERS, Arithmetic(splits=splits)))
+    return data, kernel(*(view(data.storages[name], layout) for name, layout in problem.operands.items()))
+
+
+@pytest.mark.parametrize("model", FAULTS)
+def test_a_model_predicts_its_fault_and_not_one_more_wrong_element(model):
+    data, output = run(model)
+    assert data.judge(output).facts["predicted_by"] == [model]
+    output.view(-1)[9] = 999
+    assert data.judge(output).facts["predicted_by"] == []
+
+
+@pytest.mark.parametrize("model", FAULTS)
+def test_no_model_predicts_an_element_that_was_never_written(model):
+    data, output = run(model)
+    output.view(-1)[0] = data.poisoned_output()[0]
+    assert data.judge(output).facts["predicted_by"] == []
