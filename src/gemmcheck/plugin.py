@@ -24,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gemm-shapes", metavar="FILE", help="also check the problems in a workload file")
     add("--gemm-require", default="", metavar="gpu,rocm,ck", help="fail instead of skipping without these")
     add("--gemm-strict", action="store_true", help="known upstream issues fail instead of xfail")
+    add("--gemm-fail-stale", action="store_true", help="fail if a known issue no longer reproduces")
     add("--gemm-report", metavar="DIR", help="write results.json, junit.xml, summary.md and index.html")
     add("--gemm-budget", metavar="MINUTES", help="start no test after this long; the rest are not checked")
     add("--gemm-save-baseline", metavar="FILE", help="save this run's timings, or its costs when emulated")

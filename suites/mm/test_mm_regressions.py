@@ -3,6 +3,7 @@
 import pytest
 
 from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.functions import through_triton
 from gemmcheck.checker import Request
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig
@@ -52,6 +53,19 @@ def test_alignment_hints_hold_where_a_tile_is_larger_than_the_matrix(gemm):
 def test_the_choice_that_copies_b_first_is_right(gemm, problem):
     """ROCm offers it where K is 16 times M and N. The last candidates are no plain templates."""
     gemm.check(Request(Problem.parse(problem), select=lambda candidates: candidates[-2:]))
+
+
+@pytest.mark.needs("mi")
+@pytest.mark.known_issue("contiguous-addmm-drops-scalars")
+@pytest.mark.parametrize("scalars", ["alpha2-beta0.5", "beta0"])
+def test_the_choice_that_copies_b_first_keeps_alpha_and_beta(gemm, scalars):
+    problem = Problem.parse(f"addmm-f16-2x2x32-b1:32-{scalars}")
+    gemm.check(Request(problem, select=lambda candidates: candidates[-1:]))
+
+
+@pytest.mark.known_issue("padding-leaks-into-strides")
+def test_padding_leaves_the_strides_of_the_result_alone(gemm):
+    gemm.check(through_triton(Problem.parse("mm-f16-3x2x5"), "mode=padded"))
 
 
 def test_warps_and_stages_reach_the_compiler(gemm):

@@ -32,6 +32,10 @@ def test_new_beside_known(gemm):
 def test_unchecked(gemm):
     gemm.check(Request(PLAIN, Edited(ONE, assembly=Edit("s_endpgm", "s_unheard_of"))))
 
+def test_known_beside_unchecked(gemm):
+    as_tf32 = Problem.parse("baddbmm-f32-2x15x9x7-beta0")
+    gemm.check(Request(as_tf32, Triton(ONE), requires_tf32=True))
+
 def test_all_rejected(gemm):
     gemm.check(Request(Problem.parse("mm-f32-16x128x512"), Triton((TritonConfig(16, 128, 256),))))
 
@@ -87,6 +91,7 @@ def test_each_sort_of_result_gets_its_outcome(smoke):
         "known": "xfailed",
         "new_beside_known": "failed",
         "unchecked": "failed",
+        "known_beside_unchecked": "failed",
         "all_rejected": "failed",
         "stale": "passed",
         "on_a_gpu": "skipped",
@@ -107,10 +112,10 @@ def test_a_failure_says_what_where_and_how_to_repeat_it(smoke):
 
 def test_the_summary_and_the_results_count_what_ran(smoke):
     assert "target gfx942, emulated; torch " in smoke.stdout
-    assert "3 distinct kernels executed" in smoke.stdout
-    assert "1 rejected, 1 unchecked" in smoke.stdout
+    assert "4 distinct kernels executed" in smoke.stdout
+    assert "1 rejected, 2 unchecked" in smoke.stdout
     assert "known issue batched-template-reads-ignored-bias no longer reproduces" in smoke.stdout
-    assert (smoke.results["emulated"], smoke.results["kernels_by_backend"]) == (True, {"triton": 3, "ck": 0})
+    assert (smoke.results["emulated"], smoke.results["kernels_by_backend"]) == (True, {"triton": 4, "ck": 0})
     assert {finding["known"] for finding in smoke.results["findings"]} == {
         None,
         "batched-template-reads-ignored-bias",
@@ -119,6 +124,14 @@ def test_the_summary_and_the_results_count_what_ran(smoke):
 
 def test_strict_fails_a_known_issue(tmp_path):
     assert run_pytest(tmp_path, "-k", "test_known", "--gemm-strict").tests["known"]["outcome"] == "failed"
+
+
+def test_a_run_that_only_could_not_check_exits_with_3(tmp_path):
+    assert run_pytest(tmp_path, "-k", "right or unchecked").returncode == 3
+
+
+def test_a_stale_known_issue_fails_the_run_on_request(tmp_path):
+    assert run_pytest(tmp_path, "-k", "stale", "--gemm-fail-stale").returncode == 1
 
 
 def test_a_missing_requirement_fails_the_run(tmp_path):

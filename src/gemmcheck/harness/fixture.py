@@ -13,7 +13,7 @@ from gemmcheck.checker.text import describe_counts, describe_finding, describe_t
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.harness.run import SuiteRun
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck, Exit
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -28,6 +28,7 @@ class Gemm:
         self.results: list[ProblemResult] = []
         self.findings: list[Finding] = []  # those of no result
         self.notes: list[str] = []  # for the run's summary
+        self.could_not_check = False  # whether that alone made the test fail
 
     def check(self, case: Request | Problem) -> ProblemResult:
         """Every candidate must be right, and at least one must have been executed."""
@@ -40,6 +41,7 @@ class Gemm:
         """The same for a result that was obtained otherwise."""
         self.results.append(result)
         if complaint := self.complaint(result):
+            self.could_not_check = result.exit_status(strict=self.run.strict) is Exit.CANNOT_CHECK
             pytest.fail(complaint, pytrace=False)
         return result
 
@@ -56,6 +58,7 @@ class Gemm:
         self.run.checker.known.label(findings, facts)
         self.findings += findings
         if failing := [finding for finding in findings if self.run.strict or not finding.known]:
+            self.could_not_check = False
             pytest.fail("\n".join(map(describe_finding, failing)), pytrace=False)
 
     def holds_for(
@@ -124,5 +127,6 @@ def _record(item: pytest.Item, gemm: Gemm, report: pytest.TestReport) -> dict[st
         "results": [result.to_json() for result in gemm.results],
         "findings": [asdict(finding) for finding in gemm.findings],
         "notes": gemm.notes,
+        "could_not_check": gemm.could_not_check,
         "stale_known_issues": sorted(expected - gemm.known) if completed else [],
     }

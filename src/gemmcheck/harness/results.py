@@ -18,6 +18,9 @@ class RunResults:
         self.tests: list[dict[str, Any]] = []
         self.targets: list[dict[str, Any]] = []  # several if xdist spans unlike machines
         self.stopped: str | None = None
+        self._unchecked: set[str] = (
+            set()
+        )  # the tests that failed without a finding, since they could not check
         self._run = run
         self._session: pytest.Session | None = None
 
@@ -34,12 +37,21 @@ class RunResults:
             self.targets.append(target)
         if stopped := record.pop("stopped", None):
             self._stop(str(stopped))
+        if record.pop("could_not_check", False):
+            self._unchecked.add(report.nodeid)
         outcome = "xfailed" if hasattr(report, "wasxfail") else report.outcome
         self.tests.append({"id": report.nodeid, "outcome": outcome, "message": _message(report), **record})
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        failed = [test["id"] for test in self.tests if test["outcome"] == "failed"]
+        stale = any(test["stale_known_issues"] for test in self.tests)
         if self.stopped:
             session.exitstatus = Exit.CANNOT_CHECK
+        elif session.exitstatus in (Exit.OK, Exit.FINDING):
+            if stale and session.config.option.gemm_fail_stale:
+                session.exitstatus = Exit.FINDING
+            elif failed and self._unchecked.issuperset(failed):
+                session.exitstatus = Exit.CANNOT_CHECK
 
     def _stop(self, reason: str) -> None:
         assert self._session is not None

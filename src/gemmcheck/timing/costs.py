@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gemmcheck.core.results import Finding, ProblemResult
+from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
 from gemmcheck.timing.baseline import Cost, CostCase
 from gemmcheck.timing.comparison import CaseResult
 
@@ -10,7 +10,7 @@ _MORE_INSTRUCTIONS_PERCENT = 5
 
 
 def case_of(result: ProblemResult) -> CostCase | None:
-    """None if no candidate ran to its end."""
+    """The costs of the candidates that compute the right result; None if there is none."""
     candidates = {
         each.name: Cost(
             each.code,
@@ -20,12 +20,19 @@ def case_of(result: ProblemResult) -> CostCase | None:
             total_instructions=each.instructions["total"],
         )
         for each in result.executed
-        if each.code and each.resources and each.instructions
+        if each.code and each.resources and each.instructions and _is_right(each)
     }
     return (
         CostCase(problem=result.problem, backend=result.backend, candidates=candidates)
         if candidates
         else None
+    )
+
+
+def _is_right(candidate: CandidateResult) -> bool:
+    """A known race leaves the emulated result right, and default tiles that have one must stay tracked."""
+    return candidate.status != "unchecked" and all(
+        each.known and each.kind == "race" for each in candidate.findings
     )
 
 
@@ -36,7 +43,7 @@ def judge(old: CostCase | None, new: CostCase) -> CaseResult:
     improved = recompiled = 0
     for name, before in old.candidates.items():
         after = new.candidates.get(name)
-        rises = [("vanished", "is in the baseline, but no longer runs")]
+        rises = [("vanished", "is in the baseline, but no longer runs or no longer gives the right result")]
         if after:
             rises = list(_rises(before, after))
             improved += any(_rises(after, before))

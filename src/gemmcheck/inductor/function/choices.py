@@ -38,7 +38,7 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
         ("a", "b", "bias")[: len(buffers)],
         tuple(map(int, caller.bmreq.extra_args)),
     )
-    facts = {
+    facts: dict[str, bool | str] = {
         "offset_in_buffer": any(node.get_layout().offset != 0 for node in caller.input_nodes),
         "buffer_used_twice": len(buffers) < len(caller.input_nodes),
     }
