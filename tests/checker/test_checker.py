@@ -42,7 +42,8 @@ def test_a_config_that_triton_refuses_is_a_compile_error(checker):
 def test_the_caller_stays_free_of_torch_when_candidates_are_whole_functions():
     code = """
 import sys
-from gemmcheck.checker import Checker, Problem, Request
+from gemmcheck.checker import Checker, Request
+from gemmcheck.problem import Problem
 with Checker("gfx942") as checker:
     assert checker.offer(Request(Problem.parse("mm-f16-15x9x7-a14:2"))).candidates
 sys.exit("torch" in sys.modules)

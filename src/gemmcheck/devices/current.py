@@ -47,8 +47,9 @@ def prepare(architecture: str | None) -> None:
     global _device
     if importlib.util.find_spec("triton") is None:
         raise CannotCheck("Triton is not installed; beside a CPU build of torch, run `pip install triton`")
-    from gemmcheck.inductor import requirements, rocm_stand_in
+    from gemmcheck.inductor import recorder, requirements, rocm_stand_in
 
+    recorder.prepare()
     versions = _versions()
     if architecture:
         from gemmcheck.devices.emulated import Emulated

@@ -17,6 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from gemmcheck.inductor import recorder
 from gemmcheck.problem import Problem
 from gemmcheck.problem.tensors import call, matmul_precision, torch_dtype
 
@@ -54,7 +55,7 @@ def choices(problem: Problem, settings: Mapping[str, Any], describe: Callable[[l
 def autotuning(problem: Problem, settings: Mapping[str, Any]) -> Iterator[None]:
     """Max-autotune, without the caches that would hide an edit to a template or a config list."""
     fresh = {"max_autotune": True, "fx_graph_cache": False, "autotune_local_cache": False}
-    with config.patch({**fresh, **settings}), matmul_precision(problem):
+    with config.patch({**fresh, **settings}), matmul_precision(problem), recorder.measuring():
         yield
 
 

@@ -6,9 +6,8 @@ from unittest.mock import patch
 
 import triton
 
-from gemmcheck.inductor.triton.kernel import (
-    load_autotuner,
-)
+from gemmcheck.inductor import recorder
+from gemmcheck.inductor.triton.kernel import load_autotuner
 from gemmcheck.support.errors import CannotCheck
 
 
@@ -22,8 +21,9 @@ def note(source: str, name: str) -> tuple[str, dict[str, Any]]:
     def stop(kernel: Any, target: Any, options: Mapping[str, Any]) -> None:
         raise _Asked(kernel.hash(), dict(options))
 
-    autotuner = load_autotuner(source, name)
-    with patch.object(triton, "compile", stop):
+    with recorder.measuring():
+        autotuner = load_autotuner(source, name)
+    with recorder.measuring(), patch.object(triton, "compile", stop):
         try:
             autotuner._precompile_config(autotuner.configs[0])
         except _Asked as asked:
