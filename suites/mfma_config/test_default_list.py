@@ -6,7 +6,7 @@ from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request
 from gemmcheck.core.results import Finding
 from gemmcheck.gate.config_list import INSTALLED
-from gemmcheck.gate.survey import survey
+from gemmcheck.gate.lowering import Lowering, lower
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 
@@ -18,7 +18,7 @@ UNCLAMPED = Problem.parse("mm-f16-256x256x512")
 @pytest.fixture(scope="module")
 def entries(gemm_run):
     """Each config as it is written and as it is offered."""
-    offering = gemm_run.checker.pool.submit(survey, UNCLAMPED, INSTALLED, INSTALLED).result()
+    offering = gemm_run.checker.pool.submit(lower, Lowering(UNCLAMPED), INSTALLED, INSTALLED).result()
     assert offering.entries, offering.crash
     return offering.entries
 

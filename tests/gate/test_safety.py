@@ -5,7 +5,7 @@ import pytest
 from gemmcheck.checker import Checker, Request
 from gemmcheck.gate import render
 from gemmcheck.gate.config_list import INSTALLED
-from gemmcheck.gate.survey import survey
+from gemmcheck.gate.lowering import Lowering, lower
 from gemmcheck.problem import Problem
 
 UNDERFILLED = "64x64x16,kpack=2"
@@ -137,6 +137,9 @@ def test_earlier_work_in_a_worker_does_not_change_the_installed_list(monkeypatch
     monkeypatch.setenv("GEMMCHECK_WORKERS", "1")
     problem = Problem.parse("mm-f16-256x256x512")
     with Checker("gfx942") as checker:
-        before = checker.pool.submit(survey, problem, INSTALLED, INSTALLED).result()
+        before = checker.pool.submit(lower, Lowering(problem), INSTALLED, INSTALLED).result()
         checker.offer(Request(problem))
-        assert checker.pool.submit(survey, problem, INSTALLED, INSTALLED).result().entries == before.entries
+        assert (
+            checker.pool.submit(lower, Lowering(problem), INSTALLED, INSTALLED).result().entries
+            == before.entries
+        )

@@ -100,7 +100,7 @@ class WholeFunction(Backend):
             findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))
         elif compiled.wrapper and self.inner.owns_replacements and (compiled.kernels or not target.emulated):
             choices.append(None)
-        return Offer([self._candidate(problem, target, choice, with_aten) for choice in choices], findings)
+        return Offer([self.candidate(problem, target, choice, with_aten) for choice in choices], findings)
 
     def compile(
         self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
@@ -118,7 +118,7 @@ class WholeFunction(Backend):
             compiled.compile(settings | own, choice.name if choice else None)
         return compiled
 
-    def _candidate(
+    def candidate(
         self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool
     ) -> ForcedCandidate:
         candidate = self.inner.forced_candidate(problem, target, choice)

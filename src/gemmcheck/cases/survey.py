@@ -148,7 +148,8 @@ def around(numbers: Collection[float]) -> list[Surveyed]:
     if near:
         sizes = {axis: [*near, usual] for axis, usual in (("m", 40), ("n", 24), ("k", 72))}
         pairs = [("m", "n"), ("m", "k"), ("n", "k"), *(("op", axis) for axis in "mnk")]
-        found += survey(paired=pairs, **plain, **sizes)
+        fixed: dict[str, Any] = plain | sizes
+        found += survey(paired=pairs, **fixed)
         found += survey(
             ("bmm", "baddbmm"), paired=[("op", "batch")], **plain, batch=near, m=[24], n=[17], k=[40]
         )

@@ -1,4 +1,4 @@
-"""`gemmcheck snapshot`: the installed torch's GEMM configs and the kernels that they build."""
+"""`gemmcheck snapshot`: the installed torch's GEMM configs, their kernels and Inductor's source."""
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         problems = list(dict.fromkeys([*probes(side.configs, target), *calls]))
         with ThreadPoolExecutor(checker.pool.size) as threads:
             offerings = dict(zip(problems, threads.map(side.offering, problems), strict=True))
-    snapshot.write(output, snapshot.Snapshot(target, side.configs, offerings))
+    snapshot.write(output, snapshot.Snapshot(target, side.configs, offerings, side.source))
     notes += [f"{problem}: {each.crash}" for problem, each in offerings.items() if each.crash]
     counts = f"{len(side.configs)} configs, {sum(each.count for each in offerings.values())} kernels"
     print(*notes, f"{output}: {counts} for {len(problems)} problems; {describe_target(target)}", sep="\n")

@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gemmcheck.cases.survey import Surveyed
 from gemmcheck.core.results import CandidateResult
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.findings import GateFindings
+from gemmcheck.gate.lowering import Lowering
 from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
 from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.sides import Side
 from gemmcheck.problem import Problem
 
 Kind = Literal["added", "repeated", "changed", "removed"]
+_MOST_COMPARED = 60  # kernels of one config that are built on both sides to see whether they are equal
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,32 @@ class Change:
 
 
 class Difference:
-    def __init__(self, runner: KernelRunner, new: Side, base: Side, problems: Sequence[Problem]) -> None:
-        self.problems, self.base_side = problems, base
-        self.new = dict(
-            zip(problems, runner.map(lambda each: new.offering(each, base), problems), strict=True)
+    """`problems` are the probes and the workload. On the survey, only sources are compared."""
+
+    def __init__(
+        self,
+        runner: KernelRunner,
+        new: Side,
+        base: Side,
+        problems: Sequence[Problem],
+        surveyed: Sequence[Surveyed] = (),
+    ) -> None:
+        self.problems, self._base_side = problems, base
+        self.surveyed: dict[Problem, list[Surveyed]] = {}
+        for each in surveyed:
+            if each.problem not in problems:
+                self.surveyed.setdefault(each.problem, []).append(each)
+        every = [*problems, *self.surveyed]
+        pairs = runner.map(
+            lambda each: (self._offering(new, each, base), self._offering(base, each, new)), every
         )
-        self.base = dict(
-            zip(problems, runner.map(lambda each: base.offering(each, new), problems), strict=True)
-        )
+        self.new = {problem: ours for problem, (ours, _) in zip(every, pairs, strict=True)}
+        self.base = {problem: theirs for problem, (_, theirs) in zip(every, pairs, strict=True)}
+        runner.assign((kernel for each in self.new.values() for kernel in each.kernels), new.checker)
+        runner.assign((kernel for each in self.base.values() for kernel in each.kernels), base.checker)
         changes: dict[TritonConfig, Change] = {}
         removals: dict[TritonConfig, Change] = {}
-        for problem in problems:
+        for problem in every:
             _note_additions(changes, self.new[problem], self.base[problem])
             _note_removals(removals, self.new[problem], self.base[problem])
         for change in changes.values():
@@ -58,6 +76,18 @@ class Difference:
         kept = runner.map(lambda change: not self._is_cosmetic(runner, change), changes.values())
         self.changes = [change for change, keep in zip(changes.values(), kept, strict=True) if keep]
         self.removals = list(removals.values())
+
+    def _offering(self, side: Side, problem: Problem, against: Side) -> OfferedKernels:
+        if problem not in self.surveyed:
+            return side.offering(problem, against)
+        configs = [each.config for each in self.surveyed[problem]]
+        only = tuple(filter(None, configs)) if all(configs) else ()
+        return side.lower(Lowering(problem, with_options=False, only=only), against)
+
+    def whole_base(self, problem: Problem) -> list[RecordedKernel]:
+        if problem in self.surveyed:
+            return self._base_side.lower(Lowering(problem, with_options=False)).kernels
+        return self._base_side.offering(problem).kernels
 
     @property
     def alters_kernels(self) -> bool:
@@ -69,7 +99,7 @@ class Difference:
 
     def _stand_ins(self, config: TritonConfig) -> list[RecordedKernel]:
         """The kernel that the entry repeats or, if it is never offered, the entry as written."""
-        offerings = self.new.values()
+        offerings = [self.new[problem] for problem in self.problems]
         offered = [kernel for each in offerings for kernel in each.kernels if config in each.writers(kernel)]
         return offered[:1] or [
             kernel for each in offerings for kernel in each.dropped if kernel.key == config
@@ -77,7 +107,9 @@ class Difference:
 
     def _is_cosmetic(self, runner: KernelRunner, change: Change) -> bool:
         """Whether the source changed but the machine code did not."""
-        return change.kind == "changed" and all(
+        if change.kind != "changed" or (self.surveyed and len(change.kernels) > _MOST_COMPARED):
+            return False
+        return all(
             (old := self.counterpart(kernel)) and runner.same_code(kernel, old, forwarded=forwarded)
             for kernel in change.kernels
             for forwarded in (False, True)
@@ -88,26 +120,30 @@ def _written(offering: OfferedKernels) -> Counter[TritonConfig]:
     return Counter([written for written, _ in offering.entries] + list(offering.crashes))
 
 
+def _differing(new: OfferedKernels, base: OfferedKernels) -> list[RecordedKernel]:
+    shared, named = base.fingerprints, {kernel.name: kernel for kernel in base.kernels}
+    return [
+        kernel
+        for kernel in new.kernels
+        if kernel.fingerprint not in shared
+        and not (kernel.name in named and kernel.compiles_like(named[kernel.name]))
+    ]
+
+
 def _note_additions(changes: dict[TritonConfig, Change], new: OfferedKernels, base: OfferedKernels) -> None:
-    before, shared = _written(base), base.fingerprints
+    before = _written(base)
     for config in _written(new) - before:
         changes.setdefault(config, Change(config, "repeated" if config in before else "added"))
-    for kernel in new.kernels:
-        if kernel.fingerprint not in shared:
-            for config in new.writers(kernel):
-                change = changes.setdefault(
-                    config, Change(config, "changed" if config in before else "added")
-                )
-                change.kernels.append(kernel)
+    for kernel in _differing(new, base):
+        for config in new.writers(kernel):
+            change = changes.setdefault(config, Change(config, "changed" if config in before else "added"))
+            change.kernels.append(kernel)
 
 
 def _note_removals(removals: dict[TritonConfig, Change], new: OfferedKernels, base: OfferedKernels) -> None:
     """A kernel whose entry now leads to another is a change, not a removal."""
     names = {kernel.name for kernel in new.kernels}
-    shared = base.fingerprints
-    replaced = {
-        each for kernel in new.kernels if kernel.fingerprint not in shared for each in new.writers(kernel)
-    }
+    replaced = {each for kernel in _differing(new, base) for each in new.writers(kernel)}
     for kernel in base.kernels:
         if kernel.name not in names and not new.crash:
             for config in set(base.writers(kernel)) - replaced:

@@ -27,6 +27,7 @@ def to_json(result: GateResult) -> dict[str, Any]:
         "findings": findings,
         "unchecked": result.unchecked,
         "problems": [str(problem) for problem in difference.problems],
+        "coverage": asdict(result.coverage),
         "configs": configs,
         "removed": [_config(change, result) for change in difference.removals],
         "compile_time": cost and {**asdict(cost), "problem": str(cost.problem)},

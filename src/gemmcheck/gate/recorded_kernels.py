@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from gemmcheck.backends.triton import TritonCandidate
-from gemmcheck.core.candidate import Backend, Kernel, Offer, Tile
+from gemmcheck.core.candidate import Backend, Candidate, Kernel, Offer, Tile
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig, config_label, dropped_options, format_config
+from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache
 
@@ -20,10 +22,26 @@ class RecordedKernel:
     template: str
     config: dict[str, int]
     source: str
-    source_hash: str | None  # Triton's; None if the source did not get as far as the compiler
+    source_hash: str | None  # Triton's; None if the source was not taken as far as the compiler
     options: dict[str, Any]  # as they reached the compiler
     operands: list[str]
     extra_arguments: list[int]
+    live_text: str = field(default="", compare=False)  # `live`, if a worker has already worked it out
+
+    @functools.cached_property
+    def live(self) -> str:
+        """The source without the branches that its constants rule out."""
+        return self.live_text or live_code(self.source).text
+
+    def compiles_like(self, other: RecordedKernel) -> bool:
+        """Whether the two sources differ, but only in code that is not compiled."""
+        launches = [(each.options, each.operands, each.extra_arguments) for each in (self, other)]
+        return (
+            self.source != other.source
+            and launches[0] == launches[1]
+            and self.live == other.live
+            and not re.search(r"triton_helpers\.(?!set_driver)", self.live)  # a helper may have changed
+        )
 
     @property
     def name(self) -> str:
@@ -37,7 +55,7 @@ class RecordedKernel:
     def fingerprint(self) -> str:
         """Equal for records that give the same launch of the same kernel."""
         launch = (self.problem, self.operands, self.extra_arguments)
-        return cache.digest(self.source_hash or self.source, sorted(self.options.items()), self.name, launch)
+        return cache.digest(self.source_hash or self.live, sorted(self.options.items()), self.name, launch)
 
     @property
     def tile(self) -> Tile:
@@ -89,7 +107,7 @@ class RecordedCandidate(TritonCandidate):
 class RecordedBackend(Backend):
     """Offers candidates that were lowered before."""
 
-    candidates: tuple[RecordedCandidate, ...]
+    candidates: tuple[Candidate, ...]
 
     @property
     def name(self) -> str:

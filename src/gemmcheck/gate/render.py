@@ -63,6 +63,8 @@ def _verdict(document: dict[str, Any]) -> str:
     if document["verdict"] == "fail":
         kinds = dict.fromkeys(each["kind"] for each in document["findings"] if each["severity"] == "error")
         reason = ", ".join(kinds)
+    elif document["verdict"] == "incomplete":
+        reason = "no fault was found, but the change was not covered whole"
     elif document["unchecked"]:
         reason = "not everything could be checked, so it is not known to be safe"
     elif document["verdict"] == "needs-timing":
@@ -81,10 +83,9 @@ def _blocks(document: dict[str, Any]) -> Iterator[_Block]:
     items = [_Item(f"unchecked: {reason}") for reason in document["unchecked"][:3]] + list(
         map(_finding, findings)
     )
-    if len(items) > _MOST_FINDINGS:
-        items[_MOST_FINDINGS:] = [_Item(f"and {len(items) - _MOST_FINDINGS} more, which --json lists")]
     if items:
-        yield items
+        yield _shortened(items)
+    yield from _coverage(document["coverage"])
     if cost := document["compile_time"]:
         yield (
             f"Compile time: {cost['seconds']:+.1f} s on one core to autotune {cost['problem']}, "
@@ -92,6 +93,34 @@ def _blocks(document: dict[str, Any]) -> Iterator[_Block]:
         )
     if document["benefit"]:
         yield from _benefit(document["benefit"])
+
+
+def _coverage(coverage: dict[str, Any]) -> Iterator[_Block]:
+    sentences = [f"Covered: {coverage['problems']} problems."]
+    for name, key in (("template kernels", "kernels"), ("whole functions", "functions")):
+        compared, differing, executed = (
+            coverage[key][each] for each in ("compared", "differing", "executed")
+        )
+        if differing:
+            share = f"{executed} of those ({executed / differing:.0%}) were executed"
+            sentences.append(f"{differing} of the {compared} {name} compared differ, and {share}.")
+        elif compared:
+            sentences.append(f"None of the {compared} {name} compared differs.")
+    if coverage["changed_lines"] is not None:
+        sentences.append(f"Lines of Inductor's code that changed: {coverage['changed_lines']}.")
+    yield " ".join(sentences)
+    places = (
+        f"{each['file']}:{each['line']}" + " of the base" * each["removed"] for each in coverage["unreached"]
+    )
+    items = [_Item(f"incomplete: {gap}") for gap in coverage["gaps"]]
+    if items := items + [_Item(f"not reached: {place}") for place in places]:
+        yield _shortened(items)
+
+
+def _shortened(items: list[_Item]) -> list[_Item]:
+    if len(items) <= _MOST_FINDINGS:
+        return items
+    return [*items[:_MOST_FINDINGS], _Item(f"and {len(items) - _MOST_FINDINGS} more, which --json lists")]
 
 
 def _configs(configs: list[dict[str, Any]], *, timed: bool) -> _Table:

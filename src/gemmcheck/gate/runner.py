@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from gemmcheck.checker import Checker, Request, jobs
+from gemmcheck.core.candidate import Candidate
 from gemmcheck.core.results import CandidateResult
 from gemmcheck.gate.recorded_kernels import RecordedBackend, RecordedKernel
+from gemmcheck.oracle.trials import every_trial
 from gemmcheck.support.errors import CannotCheck
 from gemmcheck.support.workers.process import WorkerLost
 
@@ -25,6 +27,11 @@ class KernelRunner:
         self._progress, checker.on_progress = checker.on_progress, lambda checked, offered: None
         self._results: dict[tuple[str, bool, bool], CandidateResult] = {}
         self._locks: dict[tuple[str, bool, bool], threading.Lock] = {}
+        self._checkers: dict[str, Checker] = {}
+
+    def assign(self, kernels: Iterable[RecordedKernel], checker: Checker) -> None:
+        """These kernels are built and launched by the Inductor of this checker's workers."""
+        self._checkers |= {kernel.fingerprint: checker for kernel in kernels}
 
     def map(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """Side by side, to keep every worker busy."""
@@ -70,7 +77,7 @@ class KernelRunner:
     def _build(self, kernel: RecordedKernel, forwarded: bool) -> CandidateResult:
         candidate = kernel.candidate(forwarded=forwarded)
         try:
-            return self.checker.pool.submit(jobs.verify, candidate, ()).result()
+            return self._checker_of(kernel).pool.submit(jobs.verify, candidate, ()).result()
         except WorkerLost:
             return jobs.blank_result(candidate)
 
@@ -79,11 +86,19 @@ class KernelRunner:
             plain, built = self.checked(kernel), self.built(kernel, forwarded=True)
             if _same_code(plain, built):
                 return replace(plain, options=built.options)
-        request = Request(kernel.problem, RecordedBackend((kernel.candidate(forwarded=forwarded),)))
-        result = self.checker.check(request)
-        if not result.candidates:
-            raise CannotCheck(f"{kernel.name} on {kernel.problem}: {result.own_findings[0].message}")
-        return result.candidates[0]
+        return execute(self._checker_of(kernel), kernel.candidate(forwarded=forwarded))
+
+    def _checker_of(self, kernel: RecordedKernel) -> Checker:
+        return self._checkers.get(kernel.fingerprint, self.checker)
+
+
+def execute(checker: Checker, candidate: Candidate) -> CandidateResult:
+    """Under every trial."""
+    problem = candidate.problem
+    result = checker.check(Request(problem, RecordedBackend((candidate,)), every_trial(problem)))
+    if not result.candidates:
+        raise CannotCheck(f"{candidate.name} on {problem}: {result.own_findings[0].message}")
+    return result.candidates[0]
 
 
 def _same_code(one: CandidateResult, other: CandidateResult) -> bool:

@@ -1,48 +1,62 @@
 """What fails a change: a fault in one of its kernels that the base did not have."""
 
-import itertools
 from dataclasses import replace
 
+from gemmcheck.cases.subset import cost_of
 from gemmcheck.core.results import CandidateResult, Finding
 from gemmcheck.gate.changes import Change, CheckedKernel, Difference
 from gemmcheck.gate.findings import GateFindings
 from gemmcheck.gate.recorded_kernels import RecordedKernel
 from gemmcheck.gate.runner import KernelRunner
+from gemmcheck.gate.selection import Selection
 from gemmcheck.problem import Problem
+
+_ROUNDS = 3  # each replaces the kernels that did not fit the GPU in the one before
+_BATCH = 16  # kernels that are built side by side before any is judged
 
 
 class Safety:
     def __init__(self, runner: KernelRunner, difference: Difference) -> None:
         self._runner, self._difference = runner, difference
         self._dtypes = {problem.dtype for problem in difference.problems}
+        self._in_whole_base: set[str] = set()  # known issues that every base config was seen to have
+        self.inherited: set[str] = set()  # faults on the survey that the base has too
 
     def judge(self, findings: GateFindings) -> None:
         """Fills in each change. What belongs to no single config goes into `findings`."""
-        for problem in self._difference.problems:
+        for problem in self._difference.new:
             self._judge_lowering(problem, findings)
-        self._runner.expect(sum(len(each.kernels or each.stand_ins) for each in self._difference.changes))
-        for _, group in itertools.groupby(self._difference.problems, lambda each: (each.op, each.m)):
-            jobs = [
-                (change, kernel)
-                for problem in group
-                for change in self._difference.changes
-                for kernel in change.kernels or change.stand_ins
-                if kernel.problem == problem and not _has_failed(change, problem.dtype)
-            ]
-            self._runner.check_all([kernel for _, kernel in jobs], forwarded=True)
-            for change, kernel in jobs:
-                self._judge_kernel(change, kernel)
-            for change in self._difference.changes:
-                self._judge_overflow(change)
+        selection = Selection(self._difference)
+        for _ in range(_ROUNDS):
+            jobs = selection.take()
+            self._runner.expect(len(jobs))
+            for start in range(0, len(jobs), _BATCH):
+                batch = [job for job in jobs[start : start + _BATCH] if not self._is_settled(*job)]
+                self._runner.check_all([kernel for _, kernel in batch], forwarded=True)
+                for change, kernel in batch:
+                    self._judge_kernel(change, kernel)
+                selection.count(job for job in batch if self._runner.checked(job[1]).status != "rejected")
+                for change in self._difference.changes:
+                    self._judge_overflow(change)
+
+    def _is_settled(self, change: Change, kernel: RecordedKernel) -> bool:
+        """More builds of what is known to be broken only cost time."""
+        errors = change.findings.errors
+        if self._difference.surveyed and change.kind == "changed":
+            return any(each.findings.errors for each in self._difference.changes if each.kind == "changed")
+        if kernel.problem in self._difference.surveyed:
+            return bool(errors)
+        return any(problem.dtype == kernel.problem.dtype for error in errors for problem in error.problems)
 
     def _judge_lowering(self, problem: Problem, findings: GateFindings) -> None:
         new, base = self._difference.new[problem], self._difference.base[problem]
         for change in self._difference.changes:
             if (crash := new.crashes.get(change.config)) and change.config not in base.crashes:
                 change.findings.add("error", Finding("crash", crash), problem)
-        if new.crash:
+        is_probe = problem not in self._difference.surveyed
+        if new.crash and (is_probe or not base.crash):
             findings.add("warning" if base.crash else "error", Finding("crash", new.crash), problem)
-        elif base.count and not new.count:
+        elif is_probe and base.count and not new.count:
             findings.add("error", Finding("no-candidates", "no Triton kernel is left to choose"), problem)
 
     def _judge_kernel(self, change: Change, kernel: RecordedKernel) -> None:
@@ -69,6 +83,9 @@ class Safety:
             excuse = "the base has this too"
         elif self._whole_base_has(checked, fault):
             excuse = "every base config has this too"
+        if excuse and kernel.problem in self._difference.surveyed:
+            self.inherited.add(fault.known or fault.kind)
+            return False
         change.findings.add(
             "warning" if excuse else "error",
             replace(fault, message=f"{fault.message} ({excuse})") if excuse else fault,
@@ -79,10 +96,14 @@ class Safety:
         return excuse is None
 
     def _whole_base_has(self, checked: CheckedKernel, fault: Finding) -> bool:
-        kernels = self._difference.base_side.offering(checked.kernel.problem).kernels
+        kernels = self._difference.whole_base(checked.kernel.problem)
+        kernels = sorted(kernels, key=lambda each: cost_of(each.problem, each.tile))
         results = (self._runner.checked(kernel, forwarded=checked.forwarded) for kernel in kernels)
         verdicts = (self._has(result, fault) for result in results if result.status != "rejected")
-        return next(verdicts, False) and all(verdicts)
+        found = next(verdicts, False) and (fault.known in self._in_whole_base or all(verdicts))
+        if found and fault.known:
+            self._in_whole_base.add(fault.known)
+        return found
 
     def _has(self, result: CandidateResult, fault: Finding) -> bool:
         return _sort(fault) in map(_sort, self._faults(result))
@@ -96,7 +117,8 @@ class Safety:
         """Autotuning discards a kernel that does not fit, so only a config that never does is a fault."""
         for forwarded in (False, True):
             over = overflows(change, forwarded=forwarded)
-            if change.findings.errors or {each.kernel.problem.dtype for each in over} != self._dtypes:
+            over = [each for each in over if each.kernel.problem in self._difference.problems]
+            if change.findings.errors or not {each.kernel.problem.dtype for each in over} >= self._dtypes:
                 continue
             counterparts = filter(None, (self._difference.counterpart(each.kernel) for each in over))
             before = {
@@ -104,7 +126,7 @@ class Safety:
                 for old in counterparts
                 if self._runner.checked(old, forwarded=forwarded).status == "rejected"
             }
-            if before != self._dtypes:
+            if not before >= self._dtypes:
                 finding = Finding("over-lds", f"fits in no dtype: {over[0].result.reason}")
                 problems = [each.kernel.problem for each in over]
                 change.findings.add(
@@ -123,8 +145,3 @@ def overflows(change: Change, *, forwarded: bool) -> list[CheckedKernel]:
 
 def _sort(fault: Finding) -> tuple[str, str | None]:
     return fault.kind, fault.known
-
-
-def _has_failed(change: Change, dtype: str) -> bool:
-    """One failure in a dtype settles it: more builds of a broken config only cost time."""
-    return any(problem.dtype == dtype for error in change.findings.errors for problem in error.problems)

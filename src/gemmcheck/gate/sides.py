@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import tempfile
 import threading
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 from gemmcheck.checker import Checker
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate import config_list, snapshot
 from gemmcheck.gate.config_list import INSTALLED, ConfigList
+from gemmcheck.gate.lowering import Lowering, installed_configs, lower
 from gemmcheck.gate.recorded_kernels import OfferedKernels
 from gemmcheck.gate.snapshot import Snapshot
-from gemmcheck.gate.survey import installed_configs, survey
+from gemmcheck.inductor.source_tree import SourceTree, installed_tree
 from gemmcheck.problem import Problem
+from gemmcheck.reach import measurement
+from gemmcheck.reach.measurement import FileReach
 from gemmcheck.support.errors import BadInput, CannotCheck
 from gemmcheck.support.files import read_text
 from gemmcheck.support.workers.process import WorkerLost
@@ -28,42 +34,74 @@ def read(path: Path | None) -> ConfigList | Snapshot:
     return snapshot.read(path) if is_json else config_list.read(path)
 
 
-class Side(ABC):
-    name: str
-    configs: list[TritonConfig]  # the whole list, as written
+class Side:
+    """A config list, applied to the installed torch."""
+
+    def __init__(self, listing: ConfigList, name: str, checker: Checker) -> None:
+        self.name = name
+        self.listing = listing if checker.target.is_amd else listing.without_amd_keys()
+        self.checker = checker  # whose workers import this side's Inductor
+        self._lowered: dict[tuple[Lowering, ConfigList | None], Future[OfferedKernels]] = {}
+        self._lock = threading.Lock()
 
     @staticmethod
     def of(content: ConfigList | Snapshot, path: Path | None, checker: Checker) -> Side:
         name = str(path or "the installed torch")
-        return (
-            ListSide(content, name, checker)
-            if isinstance(content, ConfigList)
-            else SnapshotSide(content, name, checker)
-        )
+        if isinstance(content, ConfigList):
+            return Side(content, name, checker)
+        return SnapshotSide(content, name, checker)
 
-    @abstractmethod
+    @functools.cached_property
+    def configs(self) -> list[TritonConfig]:
+        """The whole list, as written."""
+        return self.listing.applied_to(self.checker.pool.submit(installed_configs).result())
+
+    @property
+    def source(self) -> SourceTree | None:
+        return installed_tree()
+
+    @contextmanager
+    def with_own_workers(self, measured: Collection[str]) -> Iterator[Callable[[], dict[str, FileReach]]]:
+        """Runs this side's Inductor. What it yields reads how much of the measured files has run."""
+        assert self.source is not None
+        shared = self.checker
+        with tempfile.TemporaryDirectory(prefix="gemmcheck-side-") as temporary:
+            root, records = Path(temporary, "source"), Path(temporary)
+            environment = self.source.install(root)
+            paths = {root / name: name for name in measured}
+            if paths:
+                environment |= measurement.environment(records, [str(path) for path in paths])
+            with Checker(shared.target.argument, environment) as self.checker:
+                try:
+                    yield lambda: {
+                        paths[path]: each for path, each in measurement.read(records, paths).items()
+                    }
+                finally:
+                    self.checker = shared
+
     def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
         """With another side, kernels that the two are sure to share may be left out."""
+        return self.lower(Lowering(problem), against)
 
-
-class ListSide(Side):
-    def __init__(self, listing: ConfigList, name: str, checker: Checker) -> None:
-        self.name = name
-        self.listing = listing if checker.target.is_amd else listing.without_amd_keys()
-        self.configs = self.listing.applied_to(checker.pool.submit(installed_configs).result())
-        self._pool = checker.pool
-        self._surveys: dict[tuple[Problem, ConfigList | None], Future[OfferedKernels]] = {}
-        self._lock = threading.Lock()
-
-    def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
-        other = against.listing if isinstance(against, ListSide) else None
+    def lower(self, job: Lowering, against: Side | None = None) -> OfferedKernels:
+        # An op with several products has a config list of its own.
+        is_listed = len(job.problem.spec.products) == 1
+        other = against.listing if type(against) is type(self) is Side and against and is_listed else None
         with self._lock:
-            if (problem, other) not in self._surveys:
-                self._surveys[problem, other] = self._pool.submit(survey, problem, self.listing, other)
+            if (job, other) not in self._lowered:
+                listing = self.listing if is_listed else INSTALLED
+                self._lowered[job, other] = self.checker.pool.submit(lower, job, listing, other)
         try:
-            return self._surveys[problem, other].result()
+            return self._lowered[job, other].result()
         except WorkerLost as loss:
             return OfferedKernels(crash=f"while lowering, {loss}")
+
+    def lacks(self, problem: Problem) -> bool:
+        return False
+
+    def unreproduced(self, problems: Sequence[Problem]) -> Problem | None:
+        """A problem for which this side's source gives other kernels here than it has on record."""
+        return None
 
 
 class SnapshotSide(Side):
@@ -79,14 +117,35 @@ class SnapshotSide(Side):
                 f"{name} was taken with triton {theirs.versions['triton']}, "
                 f"and its kernels cannot be built with the installed {ours.versions['triton']}"
             )
-        self.name, self.configs = name, taken.configs
-        self._offerings = taken.offerings
-        self._as_list = ListSide(ConfigList(tuple(taken.configs)), name, checker)
+        super().__init__(INSTALLED, name, checker)
+        self.configs, self._source, self._offerings = taken.configs, taken.source, taken.offerings
+        self._as_list = Side(ConfigList(tuple(taken.configs)), name, checker)
+        self._shared = checker
+
+    @property
+    def source(self) -> SourceTree | None:
+        return self._source
+
+    def lacks(self, problem: Problem) -> bool:
+        return problem not in self._offerings
+
+    def unreproduced(self, problems: Sequence[Problem]) -> Problem | None:
+        return next(
+            (
+                each
+                for each in problems
+                if not self.lacks(each)
+                and self.lower(Lowering(each)).fingerprints != self._offerings[each].fingerprints
+            ),
+            None,
+        )
 
     def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
-        """For a problem that it lacks, its list stands in, if that is all that sets it apart."""
         if problem in self._offerings:
             return self._offerings[problem]
+        if self.checker is not self._shared:
+            return self.lower(Lowering(problem))
+        # Without its source, its list stands in, if that is all that sets it apart.
         alike = [each for each in self._offerings if (each.op, each.dtype) == (problem.op, problem.dtype)]
         if not alike or any(
             self._as_list.offering(each).fingerprints != self._offerings[each].fingerprints for each in alike

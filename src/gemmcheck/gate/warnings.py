@@ -55,8 +55,8 @@ def _rewriting(written: TritonConfig, offered: TritonConfig | None) -> str:
 
 
 def _rewritten(change: Change, difference: Difference) -> None:
-    for problem, offering in difference.new.items():
-        offered = dict(offering.entries).get(change.config, change.config)
+    for problem in difference.problems:
+        offered = dict(difference.new[problem].entries).get(change.config, change.config)
         is_news = (change.config, offered) not in difference.base[problem].entries
         if offered != change.config and is_news and not clamps(problem, change.config):
             change.findings.add("warning", Finding("rewritten", _rewriting(change.config, offered)), problem)
@@ -82,7 +82,8 @@ def _repetition(change: Change, difference: Difference) -> str | None:
 
 def _twin(change: Change, difference: Difference, runner: KernelRunner) -> str | None:
     """Another config with the same machine code, on one problem in each dtype."""
-    firsts = {each.kernel.problem.dtype: each.kernel for each in reversed(change.checked)}
+    probed = [each.kernel for each in change.checked if each.kernel.problem in difference.problems]
+    firsts = {kernel.problem.dtype: kernel for kernel in reversed(probed)}
     ours = list(firsts.values())[::-1]
 
     def matches(name: str, *, forwarded: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import importlib.util
 import os
@@ -29,6 +30,11 @@ GEMM_FILES = tuple(
         ),
     )
 )
+# What traces and decomposes a function before Inductor sees it.
+_FRONT_END = tuple(
+    f"torch/{name}"
+    for name in "_decomp _dynamo _functorch _meta_ _prims _refs _subclasses fx/ utils/_sympy".split()
+)
 _OTHER_KERNELS = r"flex|conv(?!ert)|attention"
 _OTHER_DEVICES = r"xpu|cpu|mtia|cpp|mkldnn|mps|halide|pallas"
 _NVIDIA = r"cuda|blackwell|cutlass|cutedsl|nv_?universal"
@@ -52,7 +58,7 @@ def installed_root() -> Path:
 @dataclass(frozen=True)
 class SourceTree:
     inductor: dict[str, str]  # the text of each file
-    others: dict[str, str]  # a digest of each of torch's other Python files
+    others: dict[str, str]  # for each Python file of the compiler's front end, a digest without its comments
 
     @classmethod
     def read(cls, root: Path) -> SourceTree:
@@ -60,8 +66,9 @@ class SourceTree:
         for name in _files(root):
             if name.startswith(f"{INDUCTOR}/") and not name.endswith((".orig", ".rej", ".swp", ".so")):
                 inductor[name] = (root / name).read_text(errors="replace")
-            elif name.endswith(".py"):
-                others[name] = hashlib.sha256((root / name).read_bytes()).hexdigest()[:12]
+            elif name.endswith(".py") and name.startswith(_FRONT_END):
+                code = re.sub(rb"\s*#.*", b"", (root / name).read_bytes())
+                others[name] = hashlib.sha256(re.sub(rb"\n\s*\n", b"\n", code.strip())).hexdigest()[:12]
         return cls(inductor, others)
 
     def install(self, folder: Path) -> dict[str, str]:
@@ -80,6 +87,11 @@ class SourceTree:
             if (root / name).is_file() and (root / name).read_text(errors="replace") == text:
                 _reuse_bytecode(root / name, folder / name)
         return {"PYTHONPATH": os.pathsep.join([str(folder), *map(os.path.abspath, sys.path)])}
+
+
+@functools.cache
+def installed_tree() -> SourceTree:
+    return SourceTree.read(installed_root())
 
 
 def _files(root: Path) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -59,10 +59,11 @@ class Survey:
 
 
 @contextmanager
-def surveyed(edit: Edit, against: Edit | None) -> Iterator[Survey]:
+def surveyed(edit: Edit, against: Edit | None, only: Collection[TritonConfig] = ()) -> Iterator[Survey]:
     """Offer an edited list, and note what becomes of each entry.
 
     Given another edit, only the tiles on which the two differ are passed on to be rendered.
+    Given some entries in `only`, only their tiles are.
     An added entry that Inductor drops is passed on as it is written.
     """
     survey = Survey()
@@ -88,6 +89,10 @@ def surveyed(edit: Edit, against: Edit | None) -> Iterator[Survey]:
             for each in (ours - theirs) + (theirs - ours):
                 with suppress(Exception):  # the other list's fault, which its own survey reports
                     tiles |= {_tile(_of_offer(offer)) for offer in process(entries([each]))}
+            offers = [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
+        if only:
+            wanted = set(map(_tile, only))
+            tiles = {_tile(final) for each, final in outcomes.items() if final and _tile(each) in wanted}
             offers = [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
         dropped = [config for config, final in outcomes.items() if final is None and config not in own]
         return offers + [heuristic.triton_config(**_keys(config)) for config in dropped]

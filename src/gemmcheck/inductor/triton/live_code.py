@@ -45,8 +45,20 @@ def live_code(source: str) -> LiveCode:
     for node in tree.body:
         if isinstance(node, ast.FunctionDef):
             node.body = prune(node.body, {}) or [ast.Pass()]
+            _number_locals(node)
     found.text = ast.unparse(tree)
     return found
+
+
+def _number_locals(function: ast.FunctionDef) -> None:
+    """Renaming a variable is no change."""
+    names = [each for each in ast.walk(function) if isinstance(each, ast.Name)]
+    parameters = {each.arg for each in function.args.args}
+    stored = (each.id for each in names if isinstance(each.ctx, ast.Store) and each.id not in parameters)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(stored))}
+    for each in names:
+        if each.id in numbers:
+            each.id = f"local{numbers[each.id]}"
 
 
 def without_comment(line: str) -> str:
