@@ -7,9 +7,12 @@ import pytest
 
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.function import MaxAutotune
-from gemmcheck.cases.designed import DesignedCases, request
+from gemmcheck.cases.designed import DesignedCases, for_each_config, request, surveyed
 from gemmcheck.cases.strategies import problems
+from gemmcheck.gate.lowering import installed_configs
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
+
+PARTS = 6  # the list is only known once a worker has imported torch, so tests take a part of it each
 
 
 def conformance_of(plain, biased):
@@ -39,6 +42,23 @@ def conformance_of(plain, biased):
         @pytest.mark.parametrize("case", design.tile_edges())
         def test_sizes_below_on_and_past_a_tile(self, gemm, case):
             gemm.check(case)
+
+        @pytest.mark.parametrize("case", design.other_choices())
+        def test_subgraphs_and_replacement_kernels(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.parametrize("case", surveyed(plain, biased))
+        def test_any_two_features_together(self, gemm, case):
+            gemm.check(case)
+
+        @pytest.mark.tier("premerge")
+        @pytest.mark.parametrize("part", range(PARTS))
+        def test_each_config_on_every_path_of_its_loop_and_its_groups(self, gemm, part):
+            configs = gemm.run.checker.pool.submit(installed_configs).result()
+            cases = for_each_config(configs[part::PARTS], plain)
+            gemm.run.start_early(cases)
+            for case in cases:
+                gemm.check(case)
 
         @pytest.mark.parametrize(("op", "dtype"), design.ops_and_dtypes())
         def test_any_problem(self, gemm, op, dtype):

@@ -3,6 +3,7 @@
 import pytest
 
 from gemmcheck.backends.aten import Aten
+from gemmcheck.cases.designed import surveyed
 from gemmcheck.cases.functions import through_triton
 from gemmcheck.cases.strategies import problems
 from gemmcheck.checker import Request
@@ -36,6 +37,11 @@ def test_any_problem_that_has_a_template(gemm, dtype):
         lambda each: each.k > 16 and each.flops
     )
     gemm.holds_for(generated.map(Request), examples=(1, 2, 30))
+
+
+@pytest.mark.parametrize("case", surveyed("mm_plus_mm"))
+def test_any_two_features_together(gemm, case):
+    gemm.check(case)
 
 
 def test_a_fused_epilogue_follows_the_sum(gemm):

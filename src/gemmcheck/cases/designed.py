@@ -1,21 +1,25 @@
 """Cases that reach each tile edge, layout and bias shape by design, for a pair of ops such as (mm, addmm).
 
-The smoke tier has each edge and layout once, with ops and dtypes taking turns. The premerge tier has
-each of them in every op and dtype.
+The smoke tier has each edge and layout once. The premerge tier adds the survey, in which every two features
+of a problem meet, and the problems that are made for each config. It checks fewer candidates on each of
+those, since a new problem reaches more than another tile on an old one.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import pytest
 
 from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.survey import Surveyed, for_config, other_choices, survey
 from gemmcheck.checker import Request
-from gemmcheck.core.candidate import Backend
-from gemmcheck.oracle.trials import Trial
+from gemmcheck.core.candidate import Backend, Candidate
+from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.oracle.trials import Trial, every_trial
 from gemmcheck.problem import OPS, Problem
-from gemmcheck.problem.layouts import arranged, bias_names, layout_names
+from gemmcheck.problem.layouts import arranged, layout_names
 
 Sizes = tuple[int, int, int]
 PLAIN_DTYPES = ("f16", "bf16", "f32")
@@ -27,7 +31,6 @@ _ALIGNED = ((256, 256, 256), (288, 160, 192))
 # Inductor asks for TF32 only where M >= 16 and N, K >= 512.
 _TF32_EDGES = ((17, 513, 512), (16, 512, 513))
 _TF32_WIDE_EDGES = ((255, 512, 513), (256, 513, 767), (257, 767, 512))
-_SCALARS = ((2, 0.5), (1, 1), (-1, 3), (0.1, -0.3), (1, 0), (0, 2))
 
 
 def request(problem: Problem, backend: Backend = Triton(), trials: tuple[Trial, ...] = ()) -> Request:
@@ -64,26 +67,36 @@ class DesignedCases:
         ]
         # Here the strides allow vectors along M and N, and only a false hint lets one cross the odd edge.
         smoke.append(arranged(self._problem(self.ops[0], "f16", (17, 17, 16)), "padded-transposed", "padded"))
-        ops = itertools.cycle(self.ops)
         premerge = [
-            arranged(self._problem(next(ops), dtype, (96, 80, 72)), *pair)
-            for dtype in PLAIN_DTYPES
-            for pair in pairs
-        ]
-        premerge += [
             arranged(self._problem(op, "tf32", (24, 520, 512)), "transposed", "transposed") for op in self.ops
         ]
         return _parameters(smoke, premerge)
 
     def epilogues(self) -> list[Any]:
-        def cases(dtypes: Iterable[str], sizes: Sizes) -> Iterator[Problem]:
-            for name, dtype, (alpha, beta) in zip(
-                bias_names(self.ops[1]), dtypes, itertools.cycle(_SCALARS), strict=False
-            ):
-                yield arranged(self._problem(self.ops[1], dtype, sizes, alpha=alpha, beta=beta), bias=name)
+        """Every bias shape with every pair of scalars."""
+        rows = survey(
+            self.ops[1:],
+            paired=[("bias", "scalars"), ("bias", "dtype"), ("scalars", "dtype")],
+            dtype=PLAIN_DTYPES,
+            m=[15],
+            n=[9],
+            k=[7],
+            a=["contiguous"],
+            b=["contiguous"],
+        )
+        linear = arranged(self._problem(self.ops[1], "bf16", (24, 48, 32)), b="transposed")  # nn.Linear's
+        return _parameters([linear], []) + _with_few_candidates(rows, "smoke", 1)
 
-        premerge = [each for dtype in PLAIN_DTYPES for each in cases(itertools.repeat(dtype), (65, 47, 33))]
-        return _parameters(cases(itertools.cycle(PLAIN_DTYPES), (15, 9, 7)), premerge)
+    def other_choices(self) -> list[Any]:
+        """Subgraph choices and replacement kernels. The smoke tier takes those with both scalars."""
+        return [
+            pytest.param(
+                Request(each.problem, select=_without_plain_templates),
+                id=str(each.problem),
+                marks=_marks("premerge" if 1 in (each.problem.alpha, each.problem.beta) else "smoke", "f32"),
+            )
+            for each in other_choices(self.ops)
+        ]
 
     def degenerate_sizes(self) -> list[Any]:
         """0 and 1 in each dimension, and 1 in all."""
@@ -128,6 +141,49 @@ class DesignedCases:
 
     def _problem(self, op: str, dtype: str, sizes: Sizes, batch: int = 2, **scalars: Any) -> Problem:
         return Problem(op, dtype, *sizes, batch=batch if self._batched else None, **scalars)
+
+
+def surveyed(*ops: str) -> list[Any]:
+    """Parameters for the premerge tier, in which every two features of a problem meet."""
+    return _with_few_candidates(survey(ops), "premerge", 3)
+
+
+def for_each_config(configs: Iterable[TritonConfig], op: str) -> list[Request]:
+    """Each config on the problems that are made for it. The smallest of them gets every trial."""
+    requests = []
+    for config in configs:
+        cases = [each.problem for each in for_config(config, op)]
+        smallest = min(cases, key=lambda each: each.flops, default=None)
+        for problem in cases:
+            trials = every_trial(problem) if problem is smallest else ()
+            requests.append(request(problem, Triton(configs=(config,)), trials))
+    return requests
+
+
+def _with_few_candidates(rows: Iterable[Surveyed], tier: str, count: int) -> list[Any]:
+    """The candidates differ from problem to problem, and are the same in every run."""
+    return [
+        pytest.param(
+            Request(
+                problem,
+                trials=every_trial(problem) if tier != "smoke" else (),
+                max_candidates=count,
+                select=_shuffled,
+            ),
+            id=str(problem),
+            marks=_marks(tier, problem.dtype),
+        )
+        for problem in dict.fromkeys(each.problem for each in rows)
+    ]
+
+
+def _shuffled(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda each: zlib.crc32(f"{each.problem} {each.name}".encode()))
+
+
+def _without_plain_templates(candidates: list[Candidate]) -> list[Candidate]:
+    """One template stands in where Inductor offers nothing else."""
+    return [each for each in candidates if not each.config] or _shuffled(candidates)[:1]
 
 
 def _marks(tier: str, dtype: str) -> list[pytest.MarkDecorator]:

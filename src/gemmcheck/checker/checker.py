@@ -48,14 +48,24 @@ class Stopped(CannotCheck):
 
 
 class Checker:
-    """Owns a pool of workers. `target` is as for `--target`; `environment` goes to the workers."""
+    """Owns a pool of workers. `target` is as for `--target`; `environment` goes to the workers.
 
-    def __init__(self, target: str = "auto", environment: Mapping[str, str] | None = None) -> None:
+    So does `temporary`, but it is left out of the commands that repeat a check.
+    """
+
+    def __init__(
+        self,
+        target: str = "auto",
+        environment: Mapping[str, str] | None = None,
+        *,
+        temporary: Mapping[str, str] | None = None,
+    ) -> None:
         cache.limit()  # refuses a bad setting before any work is done
         self.on_progress: Callable[[int, int], None] = lambda checked, offered: None
         self._environment = dict(environment or {})
         self.architecture, self.visible_gpu = _resolve(parse_target(target))
         variables = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
+        variables |= temporary or {}
         self.pool = Pool(default_size(), variables, functools.partial(current.prepare, self.architecture))
         # Asking several workers starts them side by side. The rest start when there is work for them.
         self._targets = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]

@@ -57,6 +57,9 @@ def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
             outcome = device.run(candidate, kernel, inputs, first=number == 0)
             result.executed, result.share = True, outcome.share
             result.instructions = result.instructions or outcome.instructions
+            for code, (starts, entered) in outcome.blocks.items():
+                blocks = result.blocks.setdefault(code, {"count": len(starts), "missed": starts})
+                blocks["missed"] = sorted(set(blocks["missed"]) - entered)
             found = (*outcome.findings, *kernel.findings)
             result.findings += [new for new in found if not _repeats(new, result.findings)]
             if any(finding.kind == "crash" for finding in outcome.findings):

@@ -50,6 +50,9 @@ class CandidateResult:
     # The fields above describe the launch that computes the product. Each of these has `code`, `mfma`
     # and `resources`.
     other_launches: list[dict[str, Any]] = field(default_factory=list)
+    # For the code of each emulated launch, the `count` of its basic blocks, and the first instruction of
+    # each that was `missed`.
+    blocks: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass

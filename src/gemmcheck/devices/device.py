@@ -17,6 +17,7 @@ class TrialResult:
     share: float = 1.0
     instructions: dict[str, int] = field(default_factory=dict)
     output: torch.Tensor | None = None  # flat; None for a large problem
+    blocks: dict[str, tuple[set[int], set[int]]] = field(default_factory=dict)  # as in `Machine`
 
 
 class Device(ABC):

@@ -74,7 +74,9 @@ def _outcome(
     machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
 ) -> TrialResult:
     findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
-    return TrialResult(findings + ([verdict] if verdict else []), share, dict(machine.instructions), output)
+    return TrialResult(
+        findings + ([verdict] if verdict else []), share, dict(machine.instructions), output, machine.blocks
+    )
 
 
 def stored_regions(data: TrialData, output: torch.Tensor) -> list[Region]:

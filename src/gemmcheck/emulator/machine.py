@@ -38,6 +38,8 @@ class Machine:
         self.memory = Memory()
         self.faults: list[Fault] = []
         self.instructions: Counter[str] = Counter()  # "total", "mfma" and "memory", summed over waves
+        # For each kernel's code hash, the first instructions of all its basic blocks and of those that ran.
+        self.blocks: dict[str, tuple[set[int], set[int]]] = {}
         self.launches: list[Launch] = []
         self._step_limit, self._checks_races, self._workgroups = step_limit, checks_races, workgroups
 
@@ -95,6 +97,8 @@ class Machine:
     ) -> tuple[Counter[str], int | None]:
         """The instruction counts, and an instruction that read unwritten LDS, if any did."""
         blocks = decode_kernel(kernel, self.architecture.name)
+        starts = {block.instructions[0][0] for block in blocks}
+        _, entered = self.blocks.setdefault(kernel.code_hash, (starts, set()))
         segment = np.frombuffer(launch.argument_segment(kernel), np.uint8)
         arguments_at = self.memory.map(Stored("the kernel's arguments", segment))
         lds_bytes = self._lds_bytes(kernel, launch)
@@ -108,7 +112,7 @@ class Machine:
                 waves.scratch = PrivateSpace(kernel.metadata[".private_segment_fixed_size"])
                 trace.steps, trace.lds = [], []
                 with np.errstate(all="ignore"):
-                    counts.update(schedule.run(blocks, waves, trace, self._step_limit))
+                    counts.update(schedule.run(blocks, waves, trace, self._step_limit, entered))
                 if trace.checks_races:
                     found = races.check_batch(blocks, trace, waves.shape[1], lds_bytes)
                     blind_read = found if blind_read is None else blind_read

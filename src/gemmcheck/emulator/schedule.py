@@ -12,8 +12,13 @@ from gemmcheck.emulator.waves import Waves
 _ENDED = 1 << 30
 
 
-def run(blocks: list[BasicBlock], waves: Waves, trace: Trace, step_limit: int) -> Counter[str]:
-    """The wave-instructions executed, by sort. No block may run more than `step_limit` times."""
+def run(
+    blocks: list[BasicBlock], waves: Waves, trace: Trace, step_limit: int, entered: set[int]
+) -> Counter[str]:
+    """The wave-instructions executed, by sort. No block may run more than `step_limit` times.
+
+    The first instruction of each block that runs is added to `entered`.
+    """
     positions = np.zeros((*waves.shape[:2], 1), np.int32)
     waiting = np.zeros(positions.shape, bool)
     visits = [0] * len(blocks)
@@ -30,6 +35,7 @@ def run(blocks: list[BasicBlock], waves: Waves, trace: Trace, step_limit: int) -
         if visits[index] > step_limit:
             where = trace.name(block.instructions[0][0])
             raise Aborted(f"endless loop: {where} hit the step limit of {step_limit} rounds", "endless")
+        entered.add(block.instructions[0][0])
         count = int(np.count_nonzero(active))
         executions[index] += count
         waves.activate(None if count == active.size else active)

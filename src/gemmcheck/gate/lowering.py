@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
-from gemmcheck.inductor import recorder
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
@@ -78,7 +77,6 @@ def _record(job: Lowering, choice: TemplateChoice) -> RecordedKernel:
     from gemmcheck.inductor.triton import compile_requests
 
     source, live = choice.source, live_code(choice.source)
-    recorder.note_kernel(live.branches)
     source_hash: str | None = None
     options: dict[str, Any] = {}
     if job.with_options:

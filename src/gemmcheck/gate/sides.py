@@ -71,7 +71,7 @@ class Side:
             paths = {root / name: name for name in measured}
             if paths:
                 environment |= measurement.environment(records, [str(path) for path in paths])
-            with Checker(shared.target.argument, environment) as self.checker:
+            with Checker(shared.target.argument, temporary=environment) as self.checker:
                 try:
                     yield lambda: {
                         paths[path]: each for path, each in measurement.read(records, paths).items()

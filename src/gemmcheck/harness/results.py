@@ -1,5 +1,6 @@
 """Gathers what every test found, and prints the summary. Under xdist the controller holds all results."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from gemmcheck.checker.text import describe_target
 from gemmcheck.core.results import STATUSES
 from gemmcheck.core.target import Target
 from gemmcheck.harness.run import RUN, SuiteRun
+from gemmcheck.reach import summary
 from gemmcheck.support.errors import Exit
 
 
@@ -76,6 +78,14 @@ class RunResults:
                     }
                     yield from ({**finding, **nowhere, **place} for finding in owner["findings"])
 
+    @functools.cached_property
+    def _coverage(self) -> dict[str, Any] | None:
+        """Read once, when the tests have ended."""
+        if not self.targets:
+            return None
+        amd = Target.from_json(self.targets[0]).is_amd
+        return summary.of_inductor(self._run.reach_folder, amd=amd) | summary.of_kernels(self.candidates())
+
     def to_json(self) -> dict[str, Any]:
         """`kernels_executed` counts distinct machine code."""
         kernels = {
@@ -97,6 +107,7 @@ class RunResults:
                 {name for test in self.tests for name in test["stale_known_issues"]}
             ),
             "notes": list(dict.fromkeys(note for test in self.tests for note in test["notes"])),
+            "coverage": self._coverage,
             "findings": list(self.findings()),
             "tests": self.tests,
         }
@@ -140,6 +151,7 @@ def _lines(run: dict[str, Any]) -> Iterator[str]:
     yield "candidates: " + ", ".join(
         f"{count} {status}" for status, count in run["candidates_by_status"].items()
     )
+    yield from summary.describe(run["coverage"])
     known = Counter(finding["known"] for finding in run["findings"])
     yield f"findings: {known.pop(None, 0)} new, {known.total()} known"
     yield from (f"  known issue {name}: {count}" for name, count in sorted(known.items()))

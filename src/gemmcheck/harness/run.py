@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import random
+import tempfile
 from collections.abc import Iterable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
@@ -13,6 +15,7 @@ import pytest
 from gemmcheck.checker import Checker, Request
 from gemmcheck.core.results import ProblemResult
 from gemmcheck.core.target import parse_target
+from gemmcheck.reach import summary
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
 
 T = TypeVar("T")
@@ -31,11 +34,15 @@ class SuiteRun:
         fresh = random.SystemRandom().randrange(10**9) if self.tier == "nightly" else 0
         own = fresh if option.gemm_seed is None else option.gemm_seed
         self.seed: int = getattr(config, "workerinput", {}).get("gemm_seed", own)
+        self._temporary = tempfile.TemporaryDirectory(prefix="gemmcheck-reach-", ignore_cleanup_errors=True)
+        self.reach_folder = Path(getattr(config, "workerinput", {}).get("gemm_reach", self._temporary.name))
         self._started: dict[int, tuple[Request, Future[ProblemResult]]] = {}
 
     @functools.cached_property
     def checker(self) -> Checker:
-        return Checker(self.target_name)
+        # An xdist worker on another machine does not have the folder.
+        recording = summary.environment(self.reach_folder) if self.reach_folder.exists() else {}
+        return Checker(self.target_name, temporary=recording)
 
     def by_tier(self, smoke: T, premerge: T, nightly: T) -> T:
         return (smoke, premerge, nightly)[TIERS.index(self.tier)]
@@ -85,6 +92,7 @@ class SuiteRun:
     def close(self) -> None:
         if "checker" in vars(self):
             self.checker.close()
+        self._temporary.cleanup()
 
 
 def _one_of(option: str, text: str, choices: tuple[str, ...]) -> str:
@@ -108,6 +116,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["gemm_seed"] = node.config.stash[RUN].seed
+    node.workerinput["gemm_reach"] = str(node.config.stash[RUN].reach_folder)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,13 +10,21 @@ _PURE = (ast.Name, ast.Constant, ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Compare
 
 @dataclass
 class LiveCode:
-    text: str = ""  # the module without its comments, and without the branches that constants rule out
+    tree: ast.Module  # without the branches that constants rule out
     # The first line of each `if` that was met, with each way that it can go.
     branches: set[tuple[str, bool]] = field(default_factory=set)
 
+    @property
+    def text(self) -> str:
+        for node in self.tree.body:
+            if isinstance(node, ast.FunctionDef):
+                _number_locals(node)
+        return ast.unparse(self.tree)
+
 
 def live_code(source: str) -> LiveCode:
-    tree, lines, found = ast.parse(source), source.splitlines(), LiveCode()
+    tree, lines = ast.parse(source), source.splitlines()
+    found = LiveCode(tree)
 
     def prune(body: list[ast.stmt], constants: dict[str, Any]) -> list[ast.stmt]:
         kept: list[ast.stmt] = []
@@ -45,8 +53,6 @@ def live_code(source: str) -> LiveCode:
     for node in tree.body:
         if isinstance(node, ast.FunctionDef):
             node.body = prune(node.body, {}) or [ast.Pass()]
-            _number_locals(node)
-    found.text = ast.unparse(tree)
     return found
 
 

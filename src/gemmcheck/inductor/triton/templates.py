@@ -19,7 +19,8 @@ from torch._inductor.codecache import PyCodeCache
 from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
 
 from gemmcheck.core.triton_config import KEYS, TritonConfig
-from gemmcheck.inductor import lowering
+from gemmcheck.inductor import lowering, recorder
+from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 
@@ -47,6 +48,9 @@ def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
     def describe(offered: list[Any]) -> Choices:
         generated = [choice for choice in offered if not isinstance(choice, ExternKernelCaller)]
         templates = [_describe(choice) for choice in generated if _stands_alone(choice, problem)]
+        if recorder.is_on():
+            for each in templates:
+                recorder.note_kernel(live_code(each.source).branches)
         return Choices(templates, composite=len(templates) < len(generated))
 
     with patch.object(PyCodeCache, "load", _write_only):
