@@ -61,16 +61,19 @@ def _generate(problem: Problem, backend: WholeFunction) -> _Generated:
     from gemmcheck.devices import current
 
     target, generated = current.target(), _Generated()
-    try:
-        first = backend.compile(problem, target, None, with_aten=True)
-        for choice in [*first.offered] if first.offered else (None,):
-            compiled = backend.compile(problem, target, choice, with_aten=True) if choice else first
-            candidate = backend.candidate(problem, target, choice, True)
-            generated.choices[candidate.name] = _code(compiled), candidate
-    except OSError:
-        raise
-    except Exception as error:
-        generated.crash = f"torch.compile raised {type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    for with_aten in (True, False):  # without ATen's choices the others may still be within reach
+        try:
+            first = backend.compile(problem, target, None, with_aten=with_aten)
+            for choice in [*first.offered] if first.offered else (None,):
+                compiled = backend.compile(problem, target, choice, with_aten=with_aten) if choice else first
+                candidate = backend.candidate(problem, target, choice, with_aten)
+                generated.choices[candidate.name] = _code(compiled), candidate
+            break
+        except OSError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            generated.crash = generated.crash or f"torch.compile raised {cause}"
     return generated
 
 

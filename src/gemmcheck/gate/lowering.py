@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.gate.config_list import ConfigList
+from gemmcheck.gate.config_list import INSTALLED, ConfigList
 from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
@@ -37,6 +37,14 @@ def lower(job: Lowering, listing: ConfigList, against: ConfigList | None) -> Off
     offering = _attempt(job, listing, against)
     if offering.crash is None:
         return offering
+    if not job.with_options:
+        # Without ATen's choices the templates may still be within reach.
+        without = _attempt(job, listing, against, backends="TRITON")
+        if without.crash is None:
+            without.crash = offering.crash
+            return without
+    if listing.configs and _attempt(job, INSTALLED, INSTALLED).crash:
+        return offering  # no entry is to blame
     alone = {each: _attempt(job, ConfigList((each,)), None).crash for each in listing.configs}
     crashes = {config: crash for config, crash in alone.items() if crash}
     if crashes:
@@ -48,13 +56,18 @@ def lower(job: Lowering, listing: ConfigList, against: ConfigList | None) -> Off
     return offering
 
 
-def _attempt(job: Lowering, listing: ConfigList, against: ConfigList | None) -> OfferedKernels:
+def _attempt(
+    job: Lowering, listing: ConfigList, against: ConfigList | None, backends: str = "ATEN,TRITON"
+) -> OfferedKernels:
+    from gemmcheck.inductor.lowering import BACKENDS
     from gemmcheck.inductor.triton import config_lists, templates
 
     other = against.applied_to if against else None
     try:
         with config_lists.surveyed(listing.applied_to, other, job.only) as found:
-            choices = templates.choices(job.problem, config_lists.search_settings(exhaustive=False))
+            choices = templates.choices(
+                job.problem, config_lists.search_settings(exhaustive=False) | {BACKENDS: backends}
+            )
     except Exception as error:
         if isinstance(error, OSError) or (isinstance(error, CannotCheck) and job.with_options):
             raise

@@ -78,6 +78,13 @@ def surveyed(edit: Edit, against: Edit | None, only: Collection[TritonConfig] = 
         def outcome(config: TritonConfig) -> TritonConfig | None:
             return next(map(_of_offer, process(entries([config]))), None)
 
+        def with_tiles_of(some: Collection[TritonConfig], offers: list[Any]) -> list[Any]:
+            tiles = set()
+            for each in some:
+                with suppress(Exception):  # the fault of the list that has it, whose own survey reports it
+                    tiles |= {_tile(_of_offer(offer)) for offer in process(entries([each]))}
+            return [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
+
         listed = edit(own)
         outcomes = {config: outcome(config) for config in listed}
         offers = process(entries(listed))
@@ -85,15 +92,9 @@ def surveyed(edit: Edit, against: Edit | None, only: Collection[TritonConfig] = 
         survey.count += len(offers)
         if against is not None:
             ours, theirs = Counter(listed), Counter(against(own))
-            tiles = set()
-            for each in (ours - theirs) + (theirs - ours):
-                with suppress(Exception):  # the other list's fault, which its own survey reports
-                    tiles |= {_tile(_of_offer(offer)) for offer in process(entries([each]))}
-            offers = [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
+            offers = with_tiles_of((ours - theirs) + (theirs - ours), offers)
         if only:
-            wanted = set(map(_tile, only))
-            tiles = {_tile(final) for each, final in outcomes.items() if final and _tile(each) in wanted}
-            offers = [offer for offer in offers if _tile(_of_offer(offer)) in tiles]
+            offers = with_tiles_of(only, offers)
         dropped = [config for config, final in outcomes.items() if final is None and config not in own]
         return offers + [heuristic.triton_config(**_keys(config)) for config in dropped]
 
