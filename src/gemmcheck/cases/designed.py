@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from gemmcheck.backends.triton import Triton
-from gemmcheck.cases.survey import Surveyed, for_config, other_choices, survey
+from gemmcheck.cases.survey import SIZES, Surveyed, for_config, other_choices, survey
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Backend, Candidate
 from gemmcheck.core.triton_config import TritonConfig
@@ -145,7 +145,10 @@ class DesignedCases:
 
 def surveyed(*ops: str) -> list[Any]:
     """Parameters for the premerge tier, in which every two features of a problem meet."""
-    return _with_few_candidates(survey(ops), "premerge", 3)
+    shortest = max(OPS[op].smallest_template_k for op in ops)
+    # Below that, an op without replacement kernels is ATen's alone.
+    k = [name for name, sizes in SIZES.items() if shortest <= 2 or min(sizes) >= shortest]
+    return _with_few_candidates(survey(ops, k=k), "premerge", 2)
 
 
 def for_each_config(configs: Iterable[TritonConfig], op: str) -> list[Request]:

@@ -29,6 +29,7 @@ SCALARS = ((1, 1), (2, 0.5), (1, 3), (-1, 1), (0.1, -0.3), (1, 0), (0, 2))
 _BATCHES = (1, 2, 5)
 # Layouts in which ROCm's extra choice, which first copies B, is offered if K is long.
 _COPIED = ("transposed", "padded", "padded-transposed", "sliced", "broadcast-rows", "broadcast-columns")
+_CHEAP = 1 << 22  # multiplications; of the sizes in a class, those that stay below this are preferred
 _LARGEST_SIDE = 1 << 17
 _LARGEST_PRODUCT = 1 << 33
 
@@ -86,7 +87,9 @@ def _choices(name: str) -> dict[str, Sequence[Any]]:
 
 def _problem(row: Row) -> Problem:
     pick = random.Random(str(row)).choice
-    m, n, k = (pick(SIZES.get(row[axis], (row[axis],))) for axis in "mnk")
+    draws = [[pick(SIZES.get(row[axis], (row[axis],))) for axis in "mnk"] for _ in range(12)]
+    cheap = (sizes for sizes in draws if math.prod(sizes) * (row["batch"] or 1) <= _CHEAP)
+    m, n, k = next(cheap, min(draws, key=math.prod))
     alpha, beta = row["scalars"] or (1, 1)
     problem = Problem(
         row["op"], row["dtype"], m, n, k, batch=row["batch"], alpha=alpha, beta=beta, out_dtype=row["out"]

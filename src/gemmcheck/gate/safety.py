@@ -33,11 +33,24 @@ class Safety:
             for start in range(0, len(jobs), _BATCH):
                 batch = [job for job in jobs[start : start + _BATCH] if not self._is_settled(*job)]
                 self._runner.check_all([kernel for _, kernel in batch], forwarded=True)
+                self._runner.map(self._check_counterpart, [kernel for _, kernel in batch])
                 for change, kernel in batch:
                     self._judge_kernel(change, kernel)
                 selection.count(job for job in batch if self._runner.checked(job[1]).status != "rejected")
                 for change in self._difference.changes:
                     self._judge_overflow(change)
+
+    def _check_counterpart(self, kernel: RecordedKernel) -> None:
+        """Ahead of the judging, which goes one kernel at a time."""
+        if self._faults(self._runner.checked(kernel)):
+            old = self._difference.counterpart(kernel) or next(
+                iter(self._cheapest_first(kernel.problem)), None
+            )
+            if old:
+                self._runner.checked(old)
+
+    def _cheapest_first(self, problem: Problem) -> list[RecordedKernel]:
+        return sorted(self._difference.whole_base(problem), key=lambda each: cost_of(problem, each.tile))
 
     def _is_settled(self, change: Change, kernel: RecordedKernel) -> bool:
         """More builds of what is known to be broken only cost time."""
@@ -96,11 +109,14 @@ class Safety:
         return excuse is None
 
     def _whole_base_has(self, checked: CheckedKernel, fault: Finding) -> bool:
-        kernels = self._difference.whole_base(checked.kernel.problem)
-        kernels = sorted(kernels, key=lambda each: cost_of(each.problem, each.tile))
-        results = (self._runner.checked(kernel, forwarded=checked.forwarded) for kernel in kernels)
-        verdicts = (self._has(result, fault) for result in results if result.status != "rejected")
-        found = next(verdicts, False) and (fault.known in self._in_whole_base or all(verdicts))
+        def has(kernel: RecordedKernel) -> bool | None:
+            result = self._runner.checked(kernel, forwarded=checked.forwarded)
+            return None if result.status == "rejected" else self._has(result, fault)
+
+        kernels = self._cheapest_first(checked.kernel.problem)
+        found = next((each for each in map(has, kernels) if each is not None), False)
+        if found and fault.known not in self._in_whole_base:
+            found = False not in self._runner.map(has, kernels)
         if found and fault.known:
             self._in_whole_base.add(fault.known)
         return found

@@ -65,7 +65,10 @@ class Inputs:
         else:
             factor = (1.0 - 2.0 * (noise & 1).double()) * self._kept(operand, index)
         values = factor * self._magnitudes(operand, noise) * self._scale(operand)
-        return self._with_non_finite(operand, index, values) if self.trial is Trial.NON_FINITE else values
+        # An ignored bias has a trial of its own. With alpha = 0, BLAS lets a kernel skip the product or not.
+        scale = self.problem.beta if operand == "bias" else self.problem.alpha
+        is_planted = self.trial is Trial.NON_FINITE and scale != 0
+        return self._with_non_finite(operand, index, values) if is_planted else values
 
     def epilogue(self, result: torch.Tensor) -> torch.Tensor:
         """What follows the GEMM.
