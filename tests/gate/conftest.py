@@ -3,9 +3,10 @@ from contextlib import nullcontext
 
 import pytest
 
+from gemmcheck.cases.survey import Surveyed
 from gemmcheck.commands import cli
 from gemmcheck.commands import gate as gate_command
-from gemmcheck.gate import verdict
+from gemmcheck.gate import functions, verdict
 from gemmcheck.problem import Problem
 
 
@@ -26,10 +27,15 @@ def listing(tmp_path):
 
 @pytest.fixture
 def gate(checker, monkeypatch, capsys):
-    """Runs `gemmcheck gate --json` on the shared workers, with a few problems in place of the probes."""
+    """Runs `gemmcheck gate --json` on the shared workers, with a few problems as the probes and the survey."""
     monkeypatch.setattr(gate_command, "_checker", lambda *_: nullcontext(checker))
 
-    def run(*words, on=("mm-f16-64x64x64",)):
+    def run(*words, on=("mm-f16-64x64x64",), survey=()):
+        surveyed = [Surveyed(Problem.parse(name), ()) for name in survey]
+        monkeypatch.setattr(verdict, "for_lists", lambda *_: surveyed)
+        monkeypatch.setattr(verdict, "for_source", lambda *_: surveyed)
+        monkeypatch.setattr(functions, "surveyed_functions", list)
+        monkeypatch.setattr(functions, "survey", lambda **_: [])
         monkeypatch.setattr(verdict, "probes", lambda *_: [Problem.parse(name) for name in on])
         status = cli.main(["gate", *map(str, words), "--json"])
         report = json.loads(capsys.readouterr().out)

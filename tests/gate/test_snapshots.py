@@ -91,6 +91,7 @@ def test_a_fault_that_the_base_had_is_a_warning(gate, changed, tmp_path):
 def test_a_snapshot_of_the_installed_torch_is_no_change(gate, main):
     status, report = gate(main, on=[PROBLEM, "mm-f16-32x32x32"])
     assert (status, report["verdict"], report["configs"], report["removed"]) == (0, "pass", [], [])
+    assert "holds no source" in report["notes"][0]
 
 
 def test_a_changed_template_cannot_be_judged_on_a_problem_that_the_snapshot_lacks(gate, changed):
@@ -104,7 +105,7 @@ def test_a_changed_template_cannot_be_judged_on_a_problem_that_the_snapshot_lack
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace("tl.dot", "tl.dat", 1), "checksum"),
-        (lambda text: re.sub(r'"format_version": 1', '"format_version": 2', text), "format version 2"),
+        (lambda text: re.sub(r'"format_version": 2', '"format_version": 3', text), "format version 3"),
         (lambda text: json.dumps({"target": "gfx942", "findings": []}), "not a gemmcheck snapshot"),
     ],
 )

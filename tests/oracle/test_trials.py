@@ -171,3 +171,9 @@ def test_a_widened_result_is_judged_in_f32(finish, right):
     assert torch_dtype(problem, "out") == torch.float16
     failing = failing_trials(problem, lambda a, b: finish(a.double() @ b.double()), function=function)
     assert failing == (set() if right else set(default_trials(problem)))
+
+
+@pytest.mark.parametrize(("scalars", "finite"), [("alpha0-beta2", {"a", "b"}), ("beta0", {"bias"})])
+def test_an_operand_whose_scalar_is_zero_stays_finite(scalars, finite):
+    storages = TrialData(Inputs(Problem.parse(f"addmm-f16-17x15x31-{scalars}"), Trial.NON_FINITE)).storages
+    assert {name for name in ("a", "b", "bias") if storages[name].isfinite().all()} == finite

@@ -1,0 +1,75 @@
+"""Edits to Inductor's source, judged from snapshots that hold it."""
+
+from dataclasses import replace
+
+import pytest
+
+from gemmcheck.gate import snapshot
+from gemmcheck.gate.config_list import INSTALLED
+from gemmcheck.gate.sides import Side
+from gemmcheck.inductor.source_tree import INDUCTOR, installed_tree
+
+PROBE = "bmm-f16-2x16x16x16"
+BADDBMM = "baddbmm-f16-2x16x16x16"
+BMM, TEMPLATE = f"{INDUCTOR}/kernel/bmm.py", f"{INDUCTOR}/kernel/templates/triton_bmm.py.jinja"
+STORE = "    # rematerialize"
+
+pytestmark = pytest.mark.skipif(
+    TEMPLATE not in installed_tree().inductor, reason="this torch keeps its templates in Python files"
+)
+
+
+@pytest.fixture
+def edited(checker, tmp_path):
+    def take(name, old, new):
+        source = installed_tree()
+        assert old in source.inductor[name]
+        source = replace(source, inductor={**source.inductor, name: source.inductor[name].replace(old, new)})
+        configs = Side.of(INSTALLED, None, checker).configs
+        snapshot.write(tmp_path / "new.json", snapshot.Snapshot(checker.target, configs, {}, source))
+        return tmp_path / "new.json"
+
+    return take
+
+
+def test_a_comment_is_no_change(gate, edited):
+    status, report = gate(edited(BMM, "\ndef tuned_bmm", "\n# a remark\ndef tuned_bmm"), on=[PROBE])
+    assert (status, report["verdict"], report["coverage"]["changed_lines"]) == (0, "pass", 0)
+
+
+def test_a_renamed_variable_passes_once_both_sides_give_the_same_code(gate, edited):
+    status, report = gate(edited(TEMPLATE, "group_size", "rows_in_group"), on=[PROBE], survey=[BADDBMM])
+    coverage = report["coverage"]
+    assert (status, report["verdict"], coverage["unreached"]) == (0, "pass", [])
+    assert coverage["changed_lines"]
+    assert coverage["functions"]["compared"]
+    assert not coverage["functions"]["differing"]
+
+
+def test_a_changed_line_that_nothing_reached_is_named(gate, edited):
+    branch = f"    {{% if GROUP_M == 77 %}}\n    acc = acc * 2\n    {{% endif %}}\n{STORE}"
+    status, report = gate(edited(TEMPLATE, STORE, branch), "--safety-only", on=[PROBE])
+    line = installed_tree().inductor[TEMPLATE].partition(STORE)[0].count("\n") + 2
+    assert (status, report["verdict"]) == (3, "incomplete")
+    assert {"file": TEMPLATE, "line": line, "removed": False} in report["coverage"]["unreached"]
+
+
+def test_a_fault_that_only_the_survey_meets_fails(gate, edited):
+    branch = f"    if N == 17:\n        acc = acc * 2\n{STORE}"
+    status, report = gate(edited(TEMPLATE, STORE, branch), on=[PROBE], survey=["bmm-f16-2x16x17x16"])
+    assert (status, report["errors"]) == (1, {"wrong-result"})
+
+
+def test_a_fault_outside_the_templates_fails(gate, edited):
+    dropped = edited(f"{INDUCTOR}/template_heuristics/aten.py", '"alpha": alpha', '"alpha": 1')
+    status, report = gate(dropped, on=[PROBE], survey=[f"{BADDBMM}-alpha2"])
+    assert (status, report["errors"]) == (1, {"wrong-result"})
+    assert not report["coverage"]["kernels"]["differing"]
+
+
+def test_a_snapshot_that_lacks_a_problem_of_the_workload_is_incomplete(gate, edited, tmp_path):
+    (tmp_path / "shapes.csv").write_text("m,n,k,dtype\n16,24,16,f16\n")
+    unchanged = edited(BMM, "import", "import")
+    status, report = gate(unchanged, "--shapes", tmp_path / "shapes.csv", "--safety-only", on=[PROBE])
+    assert (status, report["verdict"]) == (3, "incomplete")
+    assert "mm-f16-16x24x16" in report["coverage"]["gaps"][0]
