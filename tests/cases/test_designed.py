@@ -3,6 +3,7 @@
 import pytest
 
 from gemmcheck.cases.designed import DesignedCases
+from gemmcheck.cases.survey import SCALARS
 from gemmcheck.problem import DTYPES
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
@@ -37,10 +38,11 @@ def test_every_layout_appears_on_each_side(design, side):
         ), name
 
 
-def test_every_bias_shape_appears(design):
-    assert len({(case.problem.bias, case.problem.bias_strides) for case in smoke(design.epilogues())}) == len(
-        bias_names(design.ops[1])
-    )
+def test_every_bias_shape_meets_every_pair_of_scalars(design):
+    problems = [case.problem for case in smoke(design.epilogues())]
+    for name in bias_names(design.ops[1]):
+        met = {(each.alpha, each.beta) for each in problems if arranged(each, bias=name) == each}
+        assert met == set(SCALARS), name
 
 
 def test_zero_and_one_appear_in_each_dimension(design):

@@ -27,7 +27,7 @@ def listing(tmp_path):
 
 @pytest.fixture
 def gate(checker, monkeypatch, capsys):
-    """Runs `gemmcheck gate --json` on the shared workers, with a few problems as the probes and the survey."""
+    """Runs `gemmcheck gate --json` on the shared workers, with a few problems as probes and survey."""
     monkeypatch.setattr(gate_command, "_checker", lambda *_: nullcontext(checker))
 
     def run(*words, on=("mm-f16-64x64x64",), survey=()):
@@ -35,7 +35,7 @@ def gate(checker, monkeypatch, capsys):
         monkeypatch.setattr(verdict, "for_lists", lambda *_: surveyed)
         monkeypatch.setattr(verdict, "for_source", lambda *_: surveyed)
         monkeypatch.setattr(functions, "surveyed_functions", list)
-        monkeypatch.setattr(functions, "survey", lambda **_: [])
+        monkeypatch.setattr(functions, "survey", lambda **_: surveyed)
         monkeypatch.setattr(verdict, "probes", lambda *_: [Problem.parse(name) for name in on])
         status = cli.main(["gate", *map(str, words), "--json"])
         report = json.loads(capsys.readouterr().out)

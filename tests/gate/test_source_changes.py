@@ -32,11 +32,13 @@ def edited(checker, tmp_path):
     return take
 
 
+@pytest.mark.slow
 def test_a_comment_is_no_change(gate, edited):
     status, report = gate(edited(BMM, "\ndef tuned_bmm", "\n# a remark\ndef tuned_bmm"), on=[PROBE])
     assert (status, report["verdict"], report["coverage"]["changed_lines"]) == (0, "pass", 0)
 
 
+@pytest.mark.slow
 def test_a_renamed_variable_passes_once_both_sides_give_the_same_code(gate, edited):
     status, report = gate(edited(TEMPLATE, "group_size", "rows_in_group"), on=[PROBE], survey=[BADDBMM])
     coverage = report["coverage"]
@@ -60,6 +62,7 @@ def test_a_fault_that_only_the_survey_meets_fails(gate, edited):
     assert (status, report["errors"]) == (1, {"wrong-result"})
 
 
+@pytest.mark.slow
 def test_a_fault_outside_the_templates_fails(gate, edited):
     dropped = edited(f"{INDUCTOR}/template_heuristics/aten.py", '"alpha": alpha', '"alpha": 1')
     status, report = gate(dropped, on=[PROBE], survey=[f"{BADDBMM}-alpha2"])
@@ -67,9 +70,10 @@ def test_a_fault_outside_the_templates_fails(gate, edited):
     assert not report["coverage"]["kernels"]["differing"]
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_lacks_a_problem_of_the_workload_is_incomplete(gate, edited, tmp_path):
     (tmp_path / "shapes.csv").write_text("m,n,k,dtype\n16,24,16,f16\n")
-    unchanged = edited(BMM, "import", "import")
+    unchanged = edited(BMM, "\ndef tuned_bmm", "\n\ndef tuned_bmm")
     status, report = gate(unchanged, "--shapes", tmp_path / "shapes.csv", "--safety-only", on=[PROBE])
     assert (status, report["verdict"]) == (3, "incomplete")
     assert "mm-f16-16x24x16" in report["coverage"]["gaps"][0]

@@ -36,6 +36,12 @@ def test_what_cannot_be_checked_or_read_skips_with_its_reason(tmp_path):
     assert "skipped line 6: n 'x' is not a whole number" in out
 
 
+def test_a_workload_of_which_nothing_can_be_checked_is_no_pass(tmp_path):
+    result = run_suite(tmp_path, "m,n,k,dtype\n8,8,8,f64\n")
+    assert result.returncode == 3
+    assert "could not check any problem of this workload" in result.stdout
+
+
 def test_a_file_with_no_gemm_stops_the_run(tmp_path):
     result = run_suite(tmp_path, "nothing here\n")
     assert result.returncode == 2
