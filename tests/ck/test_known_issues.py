@@ -8,6 +8,7 @@ from gemmcheck.checker.known_issues import KnownIssues, problem_facts
 from gemmcheck.ck import known_issue_facts
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
+from gemmcheck.oracle.fault_models import MODELS
 from gemmcheck.problem import Problem
 
 EPILOGUE = """
@@ -17,14 +18,21 @@ EPILOGUE = """
         y                  = {};
     }};
 """
-WRONG = Finding("wrong-result", "", facts={"trial": "integers", "symptom": "value", "everywhere": False})
+
+
+def wrong(predicted_by):
+    facts = {"trial": "integers", "symptom": "value", "everywhere": False, "predicted_by": predicted_by}
+    return Finding("wrong-result", "", facts=facts)
+
+
+WRONG = wrong(list(MODELS))
 
 
 @pytest.fixture
 def explain(tmp_path, ck):
     def explain(text, splits=1, assigns="y_tmp", finding=WRONG):
         header = tmp_path / known_issue_facts._EPILOGUES
-        header.parent.mkdir(parents=True)
+        header.parent.mkdir(parents=True, exist_ok=True)
         header.write_text(EPILOGUE.format(assigns))
         problem, finding = Problem.parse(text), dataclasses.replace(finding)
         facts = known_issue_facts.facts(problem, splits, dataclasses.replace(ck, package=tmp_path))
@@ -53,6 +61,7 @@ def explain(tmp_path, ck):
 )
 def test_a_wrong_value_is_known_only_where_the_fault_causes_it(explain, problem, splits, known):
     assert explain(problem, splits) == known
+    assert explain(problem, splits, finding=wrong([])) is None
 
 
 def test_bf16_addmm_must_be_right_with_a_ck_that_converts(explain):

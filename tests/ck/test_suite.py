@@ -32,6 +32,7 @@ def failed(run):
     return set(re.findall(r"FAILED \S+::test_(\w+(?:\[\w+)?)", run.stdout))
 
 
+@pytest.mark.slow
 def test_a_package_without_its_config_or_its_bmm_list_fails_the_suite(copy_of_ck, empty_cache):
     def damage(package):
         (package / "include/ck/config.h").unlink()
@@ -47,6 +48,7 @@ def test_a_package_without_its_config_or_its_bmm_list_fails_the_suite(copy_of_ck
     assert "no-candidates: Inductor offers no instance" in run.stdout
 
 
+@pytest.mark.slow
 def test_a_package_that_inductor_cannot_import_loses_ck_tile_too(copy_of_ck, empty_cache):
     broken = copy_of_ck(lambda package: (package / "universal_gemm/op.py").unlink())
     assert failed(run_suite(path=broken.package.parent)) >= {

@@ -27,6 +27,7 @@ def offers(jobs):
     ]
 
 
+@pytest.mark.slow
 def test_one_worker_makes_the_same_offers_in_either_order(monkeypatch):
     monkeypatch.setenv("GEMMCHECK_WORKERS", "1")
     forward = offers(JOBS)

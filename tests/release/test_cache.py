@@ -71,6 +71,7 @@ def ck_cache(release, pytestconfig, tmp_path):
     return cache
 
 
+@pytest.mark.slow
 def test_ck_and_its_builds_of_the_release_are_reused_or_rebuilt(release, ck_cache, command, tmp_path):
     words = [*CHECK, "--backend", "ck", "--instance", "*-MNKPadding-v1-*"]
     status, [(name, outcome)] = verdicts(*release(ck_cache, *words))

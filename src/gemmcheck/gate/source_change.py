@@ -7,7 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from gemmcheck.inductor.source_tree import INDUCTOR, SourceTree, serves_something_else
-from gemmcheck.reach.changed_lines import ChangedStatement, Statement, changes, is_reached, statements_of
+from gemmcheck.reach.changed_lines import (
+    ChangedStatement,
+    SourceStatement,
+    changes,
+    is_reached,
+    statements_of,
+)
 from gemmcheck.reach.measurement import FileReach
 from gemmcheck.support.errors import CannotCheck
 
@@ -92,7 +98,7 @@ class SourceChange:
                     yield from _lines(file, each)
         yield from (Line(name, 1) for name in self.front_end)
 
-    def _is_foreign(self, name: str, statement: Statement) -> bool:
+    def _is_foreign(self, name: str, statement: SourceStatement) -> bool:
         return serves_something_else(_place(name, statement), amd=self._amd)
 
 
@@ -100,11 +106,11 @@ def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
     return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))
 
 
-def _place(name: str, statement: Statement) -> str:
+def _place(name: str, statement: SourceStatement) -> str:
     return f"{name.removeprefix(INDUCTOR)} {statement.scope} {statement.stores or ''}"
 
 
-def _text(file: _ChangedFile, statement: Statement) -> str:
+def _text(file: _ChangedFile, statement: SourceStatement) -> str:
     return "".join(file.text.split("\n")[statement.first - 1 : statement.last])
 
 

@@ -1,6 +1,5 @@
 """Gathers what every test found, and prints the summary. Under xdist the controller holds all results."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -20,9 +19,8 @@ class RunResults:
         self.tests: list[dict[str, Any]] = []
         self.targets: list[dict[str, Any]] = []  # several if xdist spans unlike machines
         self.stopped: str | None = None
-        self._unchecked: set[str] = (
-            set()
-        )  # the tests that failed without a finding, since they could not check
+        self._unchecked: set[str] = set()  # the tests that failed only because they could not check
+        self._coverage: dict[str, Any] | None = None  # until the tests have ended
         self._run = run
         self._session: pytest.Session | None = None
 
@@ -45,6 +43,9 @@ class RunResults:
         self.tests.append({"id": report.nodeid, "outcome": outcome, "message": _message(report), **record})
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.targets:
+            lines = summary.of_inductor(self._run.reach_folder, amd=Target.from_json(self.targets[0]).is_amd)
+            self._coverage = lines | summary.of_kernels(self.candidates())
         failed = [test["id"] for test in self.tests if test["outcome"] == "failed"]
         stale = any(test["stale_known_issues"] for test in self.tests)
         if self.stopped:
@@ -77,14 +78,6 @@ class RunResults:
                         "command": owner["command"],
                     }
                     yield from ({**finding, **nowhere, **place} for finding in owner["findings"])
-
-    @functools.cached_property
-    def _coverage(self) -> dict[str, Any] | None:
-        """Read once, when the tests have ended."""
-        if not self.targets:
-            return None
-        amd = Target.from_json(self.targets[0]).is_amd
-        return summary.of_inductor(self._run.reach_folder, amd=amd) | summary.of_kernels(self.candidates())
 
     def to_json(self) -> dict[str, Any]:
         """`kernels_executed` counts distinct machine code."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import random
-import tempfile
 from collections.abc import Iterable
 from concurrent.futures import Future
 from pathlib import Path
@@ -34,9 +33,16 @@ class SuiteRun:
         fresh = random.SystemRandom().randrange(10**9) if self.tier == "nightly" else 0
         own = fresh if option.gemm_seed is None else option.gemm_seed
         self.seed: int = getattr(config, "workerinput", {}).get("gemm_seed", own)
-        self._temporary = tempfile.TemporaryDirectory(prefix="gemmcheck-reach-", ignore_cleanup_errors=True)
-        self.reach_folder = Path(getattr(config, "workerinput", {}).get("gemm_reach", self._temporary.name))
+        self._config = config
         self._started: dict[int, tuple[Request, Future[ProblemResult]]] = {}
+
+    @functools.cached_property
+    def reach_folder(self) -> Path:
+        """Among pytest's own temporary folders, which pytest removes even after a run was killed."""
+        config: Any = self._config
+        if hasattr(config, "workerinput"):
+            return Path(config.workerinput["gemm_reach"])
+        return Path(config._tmp_path_factory.mktemp("reach"))
 
     @functools.cached_property
     def checker(self) -> Checker:
@@ -92,7 +98,6 @@ class SuiteRun:
     def close(self) -> None:
         if "checker" in vars(self):
             self.checker.close()
-        self._temporary.cleanup()
 
 
 def _one_of(option: str, text: str, choices: tuple[str, ...]) -> str:

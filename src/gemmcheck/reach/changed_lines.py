@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"(?<![\w.])(\d+)\s*(\*\*|<<)\s*(\d\d?)\b|(?<![\w.])(\d[\d_
 
 
 @dataclass(frozen=True)
-class Statement:
+class SourceStatement:
     """A simple statement, the header of a compound one, or a line of a template."""
 
     text: str  # without comments and layout, but with its nesting
@@ -29,26 +29,28 @@ class Statement:
 
 @dataclass(frozen=True)
 class ChangedStatement:
-    statement: Statement
+    statement: SourceStatement
     lines: tuple[int, ...]  # those of its lines that are new
     numbers: frozenset[float]  # in those lines
 
 
-def statements_of(name: str, text: str) -> list[Statement]:
+def statements_of(name: str, text: str) -> list[SourceStatement]:
     """Raises `SyntaxError` for broken Python. A file of another kind has a statement for each line."""
     found = [
-        Statement(line.text, offset + line.number, offset + line.number, owner)
+        SourceStatement(line.text, offset + line.number, offset + line.number, owner)
         for owner, offset, source in templates_in(name, text)
         for line in templates.lines_of(source)
     ]
     if name.endswith(".py"):
         found += _statements(ast.parse(text), "", "", in_function=False)
     elif not name.endswith(".jinja"):
-        found += [Statement(line, number, number, "") for number, line in enumerate(text.splitlines(), 1)]
+        found += [
+            SourceStatement(line, number, number, "") for number, line in enumerate(text.splitlines(), 1)
+        ]
     return sorted(found, key=lambda each: each.first)
 
 
-def _statements(parent: ast.AST, path: str, scope: str, *, in_function: bool) -> Iterator[Statement]:
+def _statements(parent: ast.AST, path: str, scope: str, *, in_function: bool) -> Iterator[SourceStatement]:
     for block in _BLOCKS:
         for node in getattr(parent, block, ()):
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -74,7 +76,7 @@ def _statements(parent: ast.AST, path: str, scope: str, *, in_function: bool) ->
                 "",
                 ast.dump(header),
             )
-            yield Statement(
+            yield SourceStatement(
                 f"{path}/{block} {text}",
                 first,
                 max([first, *lines]),
@@ -115,7 +117,7 @@ def changes(name: str, old: str, new: str) -> tuple[list[ChangedStatement], list
 
 
 def _with_new_lines(
-    statements: list[Statement], lines: list[str], others: list[Statement], other_lines: list[str]
+    statements: list[SourceStatement], lines: list[str], others: list[SourceStatement], other_lines: list[str]
 ) -> Iterator[ChangedStatement]:
     def code(line: str) -> str:
         return line.partition("#")[0].strip()
@@ -139,7 +141,7 @@ def _numbers(code: str) -> Iterator[float]:
             yield int(base) << int(exponent)
 
 
-def is_reached(statement: Statement, reach: FileReach, statements: list[Statement]) -> bool:
+def is_reached(statement: SourceStatement, reach: FileReach, statements: list[SourceStatement]) -> bool:
     """Whether it was executed and went every way that it can go.
 
     What an assignment stores must also have been read, if the file reads it anywhere: a config list that
