@@ -74,6 +74,7 @@ def test_one_build_serves_other_sizes_strides_and_splits_but_not_other_scalars(c
     assert key(dataclasses.replace(problem, alpha=3)) != key(problem)
 
 
+@pytest.mark.slow
 def test_a_refusal_costs_no_full_build_and_does_not_count(checker):
     """Pipeline v5 needs more than three tiles of K."""
     problem = in_form("bmm", "bf16-rc", 24, 16, 64)

@@ -147,6 +147,7 @@ def test_a_bad_option_is_named(tmp_path, option):
     assert repr(option.partition("=")[2]) in done.stderr
 
 
+@pytest.mark.slow
 def test_a_failing_property_shrinks_to_the_simplest_case(tmp_path):
     done = run_pytest(tmp_path, "-k", "shrinks", "--gemm-tier", "premerge")
     assert "on bmm-f16-1x17x2x2\n" in done.tests["shrinks"]["message"]

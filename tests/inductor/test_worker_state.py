@@ -1,5 +1,7 @@
 """What a worker is offered does not depend on the jobs that it ran before."""
 
+import pytest
+
 from gemmcheck.backends.triton import Triton
 from gemmcheck.cases.functions import through_triton
 from gemmcheck.checker import Checker, Request

@@ -78,6 +78,7 @@ def test_a_rerun_checks_an_edit_to_a_template(gemmcheck, tmp_path):
     assert {finding["kind"] for finding in json.loads(edited.stdout)["findings"]} == {"wrong-result"}
 
 
+@pytest.mark.slow
 def test_a_compiler_variable_gets_a_build_of_its_own(monkeypatch):
     monkeypatch.setenv("GEMMCHECK_WORKERS", "1")
     codes = set()
