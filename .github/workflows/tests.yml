@@ -29,3 +29,7 @@ jobs:
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
 
       - run: .ci/run
+
+      - name: The slow tests, which pull requests leave out
+        if: github.event_name == 'push'
+        run: ./dev pytest tests --slow -m slow

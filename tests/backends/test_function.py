@@ -82,6 +82,7 @@ def test_every_launch_of_a_kernel_is_described_and_the_product_comes_first(check
     assert all(each["resources"]["vgprs"] and not each["mfma"] for each in (copy, relu))
 
 
+@pytest.mark.slow
 def test_a_candidate_is_repeated_by_its_command(check, gemmcheck):
     (first,) = check(SLICED, "fused=clamp,dynamic=m48").candidates
     run = gemmcheck(*shlex.split(first.command)[1:], "--json")

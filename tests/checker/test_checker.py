@@ -39,6 +39,7 @@ def test_a_config_that_triton_refuses_is_a_compile_error(checker):
     assert "power of 2" in finding.message
 
 
+@pytest.mark.slow
 def test_the_caller_stays_free_of_torch_when_candidates_are_whole_functions():
     code = """
 import sys

@@ -27,6 +27,7 @@ def offered(checker, problem, **selection):
     return checker.offer(Request(problem, Ck(**selection))).candidates
 
 
+@pytest.mark.slow
 def test_a_result_names_its_ck_and_the_kernel_that_ran(checker, ck):
     [result] = checker.check(Request(BMM, Ck(first=1))).candidates
     assert (result.status, result.toolchain) == ("passed", str(ck))
@@ -34,6 +35,7 @@ def test_a_result_names_its_ck_and_the_kernel_that_ran(checker, ck):
     assert f"--backend ck --instance {result.name}" in result.command
 
 
+@pytest.mark.slow
 def test_an_instance_that_reads_a_copy_is_checked_inside_the_whole_function(checker):
     stepped = dataclasses.replace(BMM, a_strides=(24 * 816, 816, 2))
     [result] = checker.check(Request(stepped, Ck(first=1))).candidates
@@ -41,6 +43,7 @@ def test_an_instance_that_reads_a_copy_is_checked_inside_the_whole_function(chec
     assert "--function" in result.command
 
 
+@pytest.mark.slow
 def test_the_emulated_text_assembles_to_the_bytes_in_the_library(checker, ck, tmp_path):
     [candidate] = offered(checker, BMM, first=1)
     tools = ck.rocm.clang.parent

@@ -58,6 +58,7 @@ def test_a_package_that_inductor_cannot_import_loses_ck_tile_too(copy_of_ck, emp
     }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(importlib.util.find_spec("ck4inductor") is not None, reason="ck4inductor is installed")
 @pytest.mark.parametrize(("arguments", "status"), [((), 0), (("--gemm-require=ck",), 1)])
 def test_without_ck_the_suite_skips_or_fails_with_the_remedy(empty_cache, arguments, status):

@@ -51,6 +51,7 @@ def test_the_command_and_the_plugin_load_without_torch():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_known_issue_is_listed_and_its_command_repeats_it_under_strict(gemmcheck):
     words = f"check addmm --shape 16x16x16 --dtype f16 --beta 0 --target gfx942 --config {TILE} --json"
     done = gemmcheck(*words.split())
@@ -64,6 +65,7 @@ def test_a_known_issue_is_listed_and_its_command_repeats_it_under_strict(gemmche
     assert candidate["findings"][0]["message"] in again.stdout
 
 
+@pytest.mark.slow
 def test_a_check_that_executes_nothing_is_no_pass(gemmcheck):
     words = (
         "check mm --shape 256x256x256 --dtype f32 --target gfx942 --config BLOCK_M=16,BLOCK_N=128,BLOCK_K=256"
@@ -74,6 +76,7 @@ def test_a_check_that_executes_nothing_is_no_pass(gemmcheck):
     assert "bytes of LDS" in done.stdout
 
 
+@pytest.mark.slow
 def test_doctor_builds_a_kernel(gemmcheck):
     done = gemmcheck("doctor", "--json")
     assert done.returncode == 0

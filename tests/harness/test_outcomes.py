@@ -122,6 +122,7 @@ def test_the_summary_and_the_results_count_what_ran(smoke):
     }
 
 
+@pytest.mark.slow
 def test_strict_fails_a_known_issue(tmp_path):
     assert run_pytest(tmp_path, "-k", "test_known", "--gemm-strict").tests["known"]["outcome"] == "failed"
 
@@ -134,6 +135,7 @@ def test_a_stale_known_issue_fails_the_run_on_request(tmp_path):
     assert run_pytest(tmp_path, "-k", "stale", "--gemm-fail-stale").returncode == 1
 
 
+@pytest.mark.slow
 def test_a_missing_requirement_fails_the_run(tmp_path):
     done = run_pytest(tmp_path, "-k", "right", "--gemm-require", "GPU, rocm")
     assert done.returncode == 1

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import sys
 import gemmcheck
@@ -29,6 +31,7 @@ assert (rocm.get_mm_configs, rocm.get_exhaustive_mm_configs) == methods
 """
 
 
+@pytest.mark.slow
 def test_the_knob_is_a_real_config_entry_and_yields_to_torchs_own():
     variables = {"PYTHONPATH": os.pathsep.join(sys.path), "TORCHINDUCTOR_MFMA_NONKDIM": "32"}
     done = subprocess.run(

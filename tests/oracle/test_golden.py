@@ -15,6 +15,7 @@ from gemmcheck.problem import DTYPES
 from gemmcheck.problem.tensors import call, torch_dtype, view
 
 
+@pytest.mark.slow
 def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_path):
     code = "import sys; sys.modules.update(torch=None, numpy=None); import gemmcheck.__main__"
     subprocess.run([sys.executable, "-c", code, "golden", "-o", tmp_path], check=True, capture_output=True)

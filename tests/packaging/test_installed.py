@@ -30,7 +30,7 @@ def git_url(_folder):
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_the_suites_run_from_anywhere_and_write_nothing_into_the_package(tmp_path, source):
     environment, elsewhere = tmp_path / "environment", tmp_path / "elsewhere"
     venv.create(environment, symlinks=True)

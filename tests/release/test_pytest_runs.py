@@ -109,6 +109,7 @@ def test_a_run_that_cannot_go_ahead_exits_as_it_did(line, status, said, run):
     assert said in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_cases_that_follow_the_released_manual_pass(run, lost_keys, tmp_path):
     done, results = run(FROM_THE_MANUAL, "--gemm-target", "gfx942", "--gemm-tier", "premerge")
     assert done.returncode == 0, done.stdout + done.stderr

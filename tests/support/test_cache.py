@@ -67,6 +67,7 @@ def test_clearing_removes_builds_and_nothing_else(folder, capsys):
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.slow
 def test_a_rerun_checks_an_edit_to_a_template(gemmcheck, tmp_path):
     words = "check bmm --shape 2x15x9x7 --dtype f16 --target gfx942 --max-candidates 1 --json".split()
     template = linked_copy("torch", tmp_path) / "_inductor/kernel/templates/triton_bmm.py.jinja"

@@ -60,6 +60,7 @@ def test_a_killed_worker_fails_one_candidate(checker):
     assert "SIGKILL" in finding.message
 
 
+@pytest.mark.slow
 def test_a_hang_fails_one_candidate_and_leaves_no_process(checker, tmp_path):
     backend = Misbehaving(action=misbehaving.hang, path=str(tmp_path / "pids"), time_limit=2)
     assert "no answer within 2 s" in the_only_finding(checker, backend).message
@@ -104,6 +105,7 @@ def start(*arguments, cwd=None, stdout=None, **variables):
     )
 
 
+@pytest.mark.slow
 def test_an_interrupted_check_gives_the_finished_verdicts_and_calls_the_rest_unchecked(tmp_path):
     words = "-m gemmcheck check mm --shape 133x259x77 --dtype f16 --target gfx942 --json".split()
     process = start(*words, stdout=subprocess.PIPE, GEMMCHECK_CACHE=str(tmp_path))
@@ -131,6 +133,7 @@ def test_hangs(gemm):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
 def test_an_ended_run_leaves_nothing_behind(tmp_path, ending):
     (tmp_path / "test_suite.py").write_text(HANGING_SUITE)
@@ -149,6 +152,7 @@ def test_an_ended_run_leaves_nothing_behind(tmp_path, ending):
         assert [test["outcome"] for test in results["tests"]] == ["passed"]
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cold_cache(gemmcheck, tmp_path):
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(lambda _: gemmcheck(*CHECK, GEMMCHECK_CACHE=str(tmp_path)), range(2))
@@ -167,6 +171,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["GEMMCHECK_CACHE", "TMPDIR"])
 def test_a_full_disk_stops_the_check_and_says_so(gemmcheck, small_disk, variable):
     done = gemmcheck(*CHECK, **{variable: str(small_disk)})
@@ -174,6 +179,7 @@ def test_a_full_disk_stops_the_check_and_says_so(gemmcheck, small_disk, variable
     assert "No space left on device" in json.loads(done.stdout)["error"]
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_up_midway_keeps_the_finished_verdicts(gemmcheck, small_disk):
     done = gemmcheck(*CHECK, GEMMCHECK_CACHE=str(small_disk))
     assert {each["status"] for each in json.loads(done.stdout)["candidates"]} == {"passed", "unchecked"}
@@ -187,6 +193,7 @@ def test_a_module_that_inductor_lacks_is_not_reported_as_its_fault(gemmcheck, tm
     assert json.loads(done.stdout)["error"].endswith("a module that is not installed: absent")
 
 
+@pytest.mark.slow
 def test_an_unrecognised_torch_is_named_and_is_no_pass(gemmcheck, tmp_path):
     module = linked_copy("torch", tmp_path) / "_inductor/runtime/triton_heuristics.py"
     rewrite(module, module.read_text().replace("_precompile_config", "_renamed"))

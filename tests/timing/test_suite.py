@@ -155,6 +155,7 @@ def test_measuring_is_left_out_of_a_plain_run(run_pytest, tmp_path, options, exp
     assert {sort for sort, name in names.items() if name in out} == expected
 
 
+@pytest.mark.slow
 def test_emulated_costs_are_judged_and_saved_under_xdist(run_pytest, edited, tmp_path):
     def cheapen(document):
         for cost in document["costs"][0]["candidates"].values():
