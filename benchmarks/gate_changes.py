@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks._linked_copy import linked_copy, rewrite
 
-MM = "kernel/templates/triton_mm_rocm.py.jinja"
+MM = "kernel/templates/triton_mm.py.jinja"
 DOT = "        acc += tl.dot(a, b, allow_tf32=ALLOW_TF32, out_dtype=ACC_TYPE)"
 STORE = "    # rematerialize"
 ONE_TILE = "BLOCK_M == 64 and BLOCK_N == 64 and BLOCK_K == 16"
