@@ -56,9 +56,15 @@ def test_the_choice_that_copies_b_first_is_right(gemm, problem):
 
 
 @pytest.mark.needs("mi")
-@pytest.mark.known_issue("contiguous-addmm-drops-scalars")
-@pytest.mark.parametrize("scalars", ["alpha2-beta0.5", "beta0"])
+@pytest.mark.parametrize(
+    "scalars",
+    [
+        pytest.param("alpha2-beta0.5", marks=pytest.mark.known_issue("contiguous-addmm-drops-scalars")),
+        "beta0",
+    ],
+)
 def test_the_choice_that_copies_b_first_keeps_alpha_and_beta(gemm, scalars):
+    """Since torch 2.14, beta=0 is lowered as mm, so only the other case must show the known issue."""
     problem = Problem.parse(f"addmm-f16-2x2x32-b1:32-{scalars}")
     gemm.check(Request(problem, select=lambda candidates: candidates[-1:]))
 
