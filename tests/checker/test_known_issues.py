@@ -63,3 +63,12 @@ PINNABLE = [issue for issue in known_issues.load() if "bf16_epilogue_casts" not 
 def test_every_entry_is_pinned_by_a_suite(issue):
     """Otherwise nothing would report it once it stops reproducing."""
     assert any(f'"{issue.id}"' in path.read_text() for path in SUITES.rglob("*.py"))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "matches"),
+    [([[0, 2]], True), ([[0, 16]], False), (2, True), (16, False), ({"min": 1}, True), ({"min": 3}, False)],
+)
+def test_a_fact_that_is_a_list_matches_as_a_whole_or_by_an_item(wanted, matches):
+    issue = known_issues.KnownIssue("sweep", "A wrong sweep", ["rewritten"], "", when={"sweep": wanted})
+    assert issue.explains(Finding("rewritten", ""), {"sweep": [0, 2]}) is matches

@@ -49,10 +49,13 @@ class KnownIssue:
 
 
 def _satisfies(value: Any, wanted: Any) -> bool:
-    if isinstance(value, list):
-        return any(_satisfies(each, wanted) for each in value)
+    """A fact that is a list may match as a whole, or by any of its items."""
+    if isinstance(value, list) and any(_satisfies(each, wanted) for each in value):
+        return True
     if isinstance(wanted, dict):
-        return value is not None and wanted.get("min", value) <= value <= wanted.get("max", value)
+        if value is None or isinstance(value, list):
+            return False
+        return bool(wanted.get("min", value) <= value <= wanted.get("max", value))
     return value in wanted if isinstance(wanted, list) else value == wanted
 
 
