@@ -17,6 +17,7 @@ from gemmcheck.core.results import CandidateResult, ProblemResult
 from gemmcheck.core.target import TARGET_NAMES, Target
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
+from gemmcheck.problem.dtypes import dtype_named
 from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.ops import FACTORS, OPERANDS
 from gemmcheck.support.errors import BadInput, Exit
@@ -24,17 +25,18 @@ from gemmcheck.support.errors import BadInput, Exit
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the problem").add_argument
-    add("op", type=str.lower, choices=list(OPS))
-    add("--shape", required=True, help="MxNxK or BxMxNxK: (M, K) times (K, N)")
-    add("--dtype", type=str.lower, choices=list(DTYPES), required=True)
-    add("--out-dtype", type=str.lower, choices=list(DTYPES), help="the same as --dtype by default")
+    ids = "or an id such as mm-f16-64x64x64, which stands for this whole group"
+    add("op", type=str.lower, metavar="OP", help=f"{', '.join(OPS)}; {ids}")
+    add("--shape", help="MxNxK or BxMxNxK: (M, K) times (K, N)")
+    add("--dtype", type=dtype_named, help=f"{', '.join(DTYPES)}, or torch's name such as bfloat16")
+    add("--out-dtype", type=dtype_named, help="the same as --dtype by default")
     for name in OPERANDS:
         add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
     for name in FACTORS:
-        add(f"--{name}-offset", type=int, default=0, metavar="N", help="in elements")
+        add(f"--{name}-offset", type=int, metavar="N", help="in elements")
     add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
-    add("--alpha", type=float, default=1)
-    add("--beta", type=float, default=1)
+    add("--alpha", type=float, help="1 by default")
+    add("--beta", type=float, help="1 by default")
 
     add = parser.add_argument_group("the candidates").add_argument
     add("--backend", type=str.lower, choices=list(registry.BACKENDS), default=registry.DEFAULT.name)
@@ -88,13 +90,24 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _problem(arguments: argparse.Namespace) -> Problem:
-    plain = ("out_dtype", "alpha", "beta", *(f"{name}_offset" for name in FACTORS))
-    fields = {name: getattr(arguments, name) for name in plain}
-    for name in OPERANDS:
-        if (text := getattr(arguments, f"{name}_strides")) is not None:
-            fields[f"{name}_strides"] = parse_integers(f"{name}-strides", text, ",")
-    bias = None if arguments.bias is None else parse_bias(arguments.bias)
-    return Problem.of(arguments.op, arguments.shape, arguments.dtype, bias=bias, **fields)
+    names = ["shape", "dtype", "out_dtype", "bias", "alpha", "beta"]
+    names += [*(f"{name}_offset" for name in FACTORS), *(f"{name}_strides" for name in OPERANDS)]
+    fields = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    if "-" in arguments.op:
+        if fields:
+            option = next(iter(fields)).replace("_", "-")
+            raise BadInput(f"--{option} does not go with a problem id, which describes the whole problem")
+        return Problem.parse(arguments.op.strip())
+    if arguments.op not in OPS:
+        raise BadInput(f"op {arguments.op!r} is neither one of {', '.join(OPS)} nor a problem id")
+    if missing := [f"--{name}" for name in ("shape", "dtype") if name not in fields]:
+        raise BadInput(f"the following arguments are required: {', '.join(missing)}")
+    for name, text in fields.items():
+        if name.endswith("_strides"):
+            fields[name] = parse_integers(name.replace("_", "-"), text, ",")
+        elif name == "bias":
+            fields[name] = parse_bias(text)
+    return Problem.of(arguments.op, **fields)
 
 
 def _backend(arguments: argparse.Namespace) -> Backend:

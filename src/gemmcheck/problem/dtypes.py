@@ -61,3 +61,10 @@ DTYPES = {
         Dtype("tf32", 4, "float32", F32, POISON << 16 | POISON, tf32=True),
     )
 }
+
+
+def dtype_named(text: str) -> str:
+    """Our name for one of ours or of torch's, in any letter case. Other text comes back as it is."""
+    name = text.strip().lower().removeprefix("torch.")
+    name = {"half": "f16", "float": "f32"}.get(name, name)
+    return next((each.name for each in DTYPES.values() if name in (each.name, each.torch_name)), text)
