@@ -7,7 +7,7 @@ import pytest
 
 from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.function import MaxAutotune
-from gemmcheck.cases.designed import DesignedCases, for_each_config, request, surveyed
+from gemmcheck.cases.designed import DesignedCases, for_each_config, generated, surveyed
 from gemmcheck.cases.strategies import problems
 from gemmcheck.gate.lowering import installed_configs
 from gemmcheck.oracle.trials import SPECIAL_VALUES, Trial
@@ -64,8 +64,8 @@ def conformance_of(plain, biased):
         def test_any_problem(self, gemm, op, dtype):
             # A stepped operand takes a whole compilation for each candidate, which is slow at tf32's sizes.
             without = ["stepped"] * (dtype == "tf32" and gemm.run.tier == "smoke")
-            generated = problems(op, dtype, largest_tile=gemm.run.by_tier(16, 128, 256), without=without)
-            gemm.holds_for(generated.map(request), examples=(1, 6, 60))
+            drawn = problems(op, dtype, largest_tile=gemm.run.by_tier(16, 128, 256), without=without)
+            gemm.holds_for(drawn.map(lambda each: generated(each, gemm.run.tier)), examples=(1, 6, 60))
 
         @pytest.mark.needs("gpu")
         @pytest.mark.parametrize("case", design.each_op_and_dtype(backend=Aten()))

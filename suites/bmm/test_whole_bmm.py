@@ -59,6 +59,8 @@ def test_pointwise_operations_may_be_fused_in(gemm, case):
         (Problem("baddbmm", "f16", 21, 24, 40, batch, bias=(batch, 1, 24)), "dynamic=batch4")
         for batch in (2, 9)
     ),
+    (BMM, "dynamic=batch4,mode=unbacked"),
+    (BADDBMM, "dynamic=m48,mode=unbacked"),
 )
 def test_dynamic_sizes_may_take_other_values(gemm, case):
     gemm.check(case)

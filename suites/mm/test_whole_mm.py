@@ -88,6 +88,16 @@ def test_dynamic_sizes_may_take_other_values(gemm, case):
 
 @premerge
 @each(
+    (MM, "dynamic=m48,mode=unbacked"),
+    (arranged(ADDMM, b="transposed"), "dynamic=m48,mode=unbacked"),
+    (Problem.parse("mm-bf16-37x24x56"), "dynamic=m48+n32+k64,mode=unbacked"),
+)
+def test_a_size_may_depend_on_data(gemm, case):
+    gemm.check(case)
+
+
+@premerge
+@each(
     *((Problem.of("mm", shape, "f16"), "mode=padded") for shape in ("37x24x56", "40x21x56", "40x24x55")),
     *(
         (

@@ -5,6 +5,8 @@ of a problem meet, and the problems that are made for each config. It checks few
 those, since a new problem reaches more than another tile on an old one.
 """
 
+import dataclasses
+import functools
 import itertools
 import zlib
 from collections.abc import Iterable
@@ -45,16 +47,19 @@ class DesignedCases:
         self.ops = (plain, biased)
 
     def tile_edges(self) -> list[Any]:
+        """The premerge tier gives each problem a third of the candidates, in turns.
+
+        So every candidate still meets every edge in each op, and every dtype in each op.
+        """
         turns = zip(itertools.cycle(self.ops), itertools.cycle(PLAIN_DTYPES), _EDGES + _ALIGNED)
         smoke = [self._problem(*turn, batch=1) for turn in turns]
-        premerge = [
-            self._problem(*each) for each in itertools.product(self.ops, PLAIN_DTYPES, _EDGES + _ALIGNED)
-        ]
-        premerge += [
-            self._problem(op, "tf32", sizes, batch=1) for op in self.ops for sizes in _TF32_WIDE_EDGES
-        ]
-        premerge += [self._tf32_problem(op) for op in self.ops]
-        return _parameters(smoke, premerge)
+        parameters = _parameters(smoke, map(self._tf32_problem, self.ops))
+        for dtypes, shapes, batch in ((PLAIN_DTYPES, _EDGES + _ALIGNED, 2), (("tf32",), _TF32_WIDE_EDGES, 1)):
+            for turn in itertools.product(*map(enumerate, (self.ops, dtypes, shapes))):
+                places, (op, dtype, sizes) = zip(*turn, strict=True)
+                if (problem := self._problem(op, dtype, sizes, batch)) not in smoke:
+                    parameters += _in_thirds(problem, sum(places))
+        return parameters
 
     def layouts(self) -> list[Any]:
         """Each layout on each side. The sizes end inside a tile but on a vector, so loads are vectorised."""
@@ -151,6 +156,13 @@ def surveyed(*ops: str) -> list[Any]:
     return _with_few_candidates(survey(ops, k=k), "premerge", 2)
 
 
+def generated(problem: Problem, tier: str) -> Request:
+    """For a problem that Hypothesis drew."""
+    if tier != "premerge":
+        return request(problem)
+    return dataclasses.replace(request(problem), max_candidates=6, select=_shuffled)
+
+
 def for_each_config(configs: Iterable[TritonConfig], op: str) -> list[Request]:
     """Each config on the problems that are made for it. The smallest of them gets every trial."""
     requests = []
@@ -169,6 +181,8 @@ def _with_few_candidates(rows: Iterable[Surveyed], tier: str, count: int) -> lis
         pytest.param(
             Request(
                 problem,
+                # Rendering is most of a lowering. The spare ones replace those that do not fit the GPU.
+                Triton(sample=(count + 4, zlib.crc32(str(problem).encode()))),
                 trials=every_trial(problem) if tier != "smoke" else (),
                 max_candidates=count,
                 select=_shuffled,
@@ -177,6 +191,23 @@ def _with_few_candidates(rows: Iterable[Surveyed], tier: str, count: int) -> lis
             marks=_marks(tier, problem.dtype),
         )
         for problem in dict.fromkeys(each.problem for each in rows)
+    ]
+
+
+def _in_thirds(problem: Problem, turn: int) -> list[Any]:
+    """One third of the candidates is for the premerge tier, and the rest for the nightly tier."""
+
+    def part(tier: str, candidates: list[Candidate]) -> list[Candidate]:
+        third = candidates[turn % 3 :: 3]
+        return third if tier == "premerge" else [each for each in candidates if each not in third]
+
+    return [
+        pytest.param(
+            dataclasses.replace(request(problem), select=functools.partial(part, tier)),
+            id=f"{problem}{suffix}",
+            marks=_marks(tier, problem.dtype),
+        )
+        for tier, suffix in (("premerge", ""), ("nightly", "-rest"))
     ]
 
 

@@ -46,7 +46,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if reason := _unmet_need(item, run):
         pytest.skip(reason)
     if _case(item):
-        upcoming = itertools.islice(_onward(item), run.checker.pool.size // 2 + 2)
+        upcoming = itertools.islice(_onward(item), run.checker.pool.size + 3)
         run.start_early(case for each in upcoming if (case := _case(each)) and not _unmet_need(each, run))
 
 

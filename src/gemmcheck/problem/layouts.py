@@ -29,7 +29,7 @@ MATRIX_LAYOUTS: dict[str, _Placement] = {
     "overlapping": lambda rows, columns: (3, 2, 1, 0),
 }
 _BATCH_LAYOUTS = ("broadcast-batch", "batch-inside")
-BIAS_SHAPES = ("row", "column", "matrix", "transposed", "one-row", "single", "scalar")
+BIAS_SHAPES = ("row", "column", "matrix", "transposed", "expanded", "one-row", "single", "scalar")
 
 
 def layout_names(op: str) -> tuple[str, ...]:
@@ -52,10 +52,8 @@ def arranged(
         *strides, offset = _placement(name, problem.batch or 1, max(rows, 1), max(columns, 1))
         fields |= {f"{operand}_strides": tuple(strides[problem.batch is None :]), f"{operand}_offset": offset}
     if problem.bias is not None:
-        fields |= {
-            "bias": _bias_shape(bias, problem),
-            "bias_strides": (1, problem.m) if bias == "transposed" else None,
-        }
+        bias_strides = {"transposed": (1, problem.m), "expanded": (0, 1)}.get(bias)
+        fields |= {"bias": _bias_shape(bias, problem), "bias_strides": bias_strides}
     return dataclasses.replace(problem, **fields)
 
 
@@ -74,6 +72,7 @@ def _bias_shape(name: str, problem: Problem) -> tuple[int, ...]:
         "column": (m, 1),
         "matrix": (m, n),
         "transposed": (m, n),
+        "expanded": (m, n),
         "one-row": (1, n),
         "single": (1,),
         "scalar": (),

@@ -156,10 +156,12 @@ def define(problem: Problem, function: Function, device: str) -> tuple[Any, list
     written, scope = source.write(problem, function), dict[str, Any](torch=torch, __name__=__name__)
     exec(written.text, scope)
     examples = Arguments(problem, written, device).values
+    marks = torch._dynamo.decorators
+    mark = marks.mark_unbacked if function.mode == "unbacked" else marks.maybe_mark_dynamic
     for name, example in zip(written.arguments, examples, strict=True):
         for axis, size in enumerate(size_names(problem, name) if function.dynamic else ()):
             if size in dict(function.dynamic):
-                torch._dynamo.maybe_mark_dynamic(example, axis)
+                mark(example, axis)
     return scope[source.NAME], examples
 
 

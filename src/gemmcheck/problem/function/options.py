@@ -14,7 +14,7 @@ from gemmcheck.support.errors import BadInput
 
 VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "passed")
 FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
-MODES = ("forced", "padded", "unfused", "sole", "aot", "unforced")
+MODES = ("forced", "padded", "unfused", "sole", "unbacked", "aot", "unforced")
 CLAMP = (-3, 5)
 _SIZES = ("batch", "m", "n", "k")
 
@@ -41,6 +41,8 @@ class Function:
             raise BadInput("function dynamic: torch never treats a size of 0 or 1 as dynamic")
         if self.dynamic and (self.views != "passed" or self.mode == "aot"):
             raise BadInput("function dynamic needs views=passed, and does not go with mode=aot")
+        if self.mode == "unbacked" and not self.dynamic:
+            raise BadInput("function mode=unbacked needs the sizes that it applies to, as in dynamic=m48")
         if "negate" in self.fused and self.shared:
             raise BadInput("function fused=negate copies the operands, so they cannot be shared")
 
