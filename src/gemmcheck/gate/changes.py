@@ -80,9 +80,7 @@ class Difference:
     def _offering(self, side: Side, problem: Problem, against: Side) -> OfferedKernels:
         if problem not in self.surveyed:
             return side.offering(problem, against)
-        configs = [each.config for each in self.surveyed[problem]]
-        only = tuple(filter(None, configs)) if all(configs) else ()
-        return side.lower(Lowering(problem, with_options=False, only=only), against)
+        return on_the_survey(side, against, self.surveyed[problem])
 
     def whole_base(self, problem: Problem) -> list[RecordedKernel]:
         if problem in self.surveyed:
@@ -116,11 +114,18 @@ class Difference:
         )
 
 
+def on_the_survey(side: Side, against: Side, cases: Sequence[Surveyed]) -> OfferedKernels:
+    """For cases of one problem. If each is made for a config, only those configs are rendered."""
+    configs = [each.config for each in cases]
+    only = tuple(filter(None, configs)) if all(configs) else ()
+    return side.lower(Lowering(cases[0].problem, with_options=False, only=only), against)
+
+
 def _written(offering: OfferedKernels) -> Counter[TritonConfig]:
     return Counter([written for written, _ in offering.entries] + list(offering.crashes))
 
 
-def _differing(new: OfferedKernels, base: OfferedKernels) -> list[RecordedKernel]:
+def differing(new: OfferedKernels, base: OfferedKernels) -> list[RecordedKernel]:
     shared, named = base.fingerprints, {kernel.name: kernel for kernel in base.kernels}
     return [
         kernel
@@ -134,7 +139,7 @@ def _note_additions(changes: dict[TritonConfig, Change], new: OfferedKernels, ba
     before = _written(base)
     for config in _written(new) - before:
         changes.setdefault(config, Change(config, "repeated" if config in before else "added"))
-    for kernel in _differing(new, base):
+    for kernel in differing(new, base):
         for config in new.writers(kernel):
             change = changes.setdefault(config, Change(config, "changed" if config in before else "added"))
             change.kernels.append(kernel)
@@ -143,7 +148,7 @@ def _note_additions(changes: dict[TritonConfig, Change], new: OfferedKernels, ba
 def _note_removals(removals: dict[TritonConfig, Change], new: OfferedKernels, base: OfferedKernels) -> None:
     """A kernel whose entry now leads to another is a change, not a removal."""
     names = {kernel.name for kernel in new.kernels}
-    replaced = {each for kernel in _differing(new, base) for each in new.writers(kernel)}
+    replaced = {each for kernel in differing(new, base) for each in new.writers(kernel)}
     for kernel in base.kernels:
         if kernel.name not in names and not new.crash:
             for config in set(base.writers(kernel)) - replaced:

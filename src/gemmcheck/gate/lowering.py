@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.config_list import INSTALLED, ConfigList
 from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
-from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck
 
@@ -89,7 +88,7 @@ def _record(job: Lowering, choice: TemplateChoice) -> RecordedKernel:
     from gemmcheck.core.candidate import CompileError
     from gemmcheck.inductor.triton import compile_requests
 
-    source, live = choice.source, live_code(choice.source)
+    source = choice.source
     source_hash: str | None = None
     options: dict[str, Any] = {}
     if job.with_options:
@@ -97,6 +96,4 @@ def _record(job: Lowering, choice: TemplateChoice) -> RecordedKernel:
         with suppress(CompileError):  # building it will say so
             source_hash, options = compile_requests.note(source, choice.template)
     launch = list(choice.operands), list(choice.extra_arguments)
-    return RecordedKernel(
-        job.problem, choice.template, choice.config, source, source_hash, options, *launch, live.text
-    )
+    return RecordedKernel(job.problem, choice.template, choice.config, source, source_hash, options, *launch)

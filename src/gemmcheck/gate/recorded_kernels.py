@@ -26,12 +26,11 @@ class RecordedKernel:
     options: dict[str, Any]  # as they reached the compiler
     operands: list[str]
     extra_arguments: list[int]
-    live_text: str = field(default="", compare=False)  # `live`, if a worker has already worked it out
 
     @functools.cached_property
     def live(self) -> str:
         """The source without the branches that its constants rule out."""
-        return self.live_text or live_code(self.source).text
+        return live_code(self.source).text
 
     def compiles_like(self, other: RecordedKernel) -> bool:
         """Whether the two sources differ, but only in code that is not compiled."""
@@ -55,7 +54,7 @@ class RecordedKernel:
     def fingerprint(self) -> str:
         """Equal for records that give the same launch of the same kernel."""
         launch = (self.problem, self.operands, self.extra_arguments)
-        return cache.digest(self.source_hash or self.live, sorted(self.options.items()), self.name, launch)
+        return cache.digest(self.source_hash or self.source, sorted(self.options.items()), self.name, launch)
 
     @property
     def tile(self) -> Tile:

@@ -59,6 +59,9 @@ class KernelRunner:
     def checked(self, kernel: RecordedKernel, *, forwarded: bool = False) -> CandidateResult:
         return self._once(kernel, forwarded, execute=True)
 
+    def has_checked(self, kernel: RecordedKernel) -> bool:
+        return (kernel.fingerprint, False, True) in self._results
+
     def same_code(self, one: RecordedKernel, other: RecordedKernel, *, forwarded: bool = False) -> bool:
         if (one.operands, one.extra_arguments) != (other.operands, other.extra_arguments):
             return False

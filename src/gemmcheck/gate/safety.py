@@ -26,7 +26,7 @@ class Safety:
         """Fills in each change. What belongs to no single config goes into `findings`."""
         for problem in self._difference.new:
             self._judge_lowering(problem, findings)
-        selection = Selection(self._difference)
+        selection = Selection(self._difference, self._runner.has_checked)
         for _ in range(_ROUNDS):
             jobs = selection.take()
             self._runner.expect(len(jobs))

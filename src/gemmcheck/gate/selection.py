@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from gemmcheck.cases.subset import cost_of, covering_subset
 from gemmcheck.gate.changes import Change, Difference
 from gemmcheck.gate.recorded_kernels import RecordedKernel
 
 ALL_UP_TO = 120  # kernels
+_FREE = 1e-6  # the cost of a kernel that has been checked already
 
 Job = tuple[Change, RecordedKernel]
 
@@ -23,8 +24,8 @@ def edit_between(new: str, old: str) -> frozenset[str]:
 class Selection:
     """All kernels if they are few. Otherwise every changed config and every pair of features still occurs."""
 
-    def __init__(self, difference: Difference) -> None:
-        self._difference = difference
+    def __init__(self, difference: Difference, is_checked: Callable[[RecordedKernel], bool]) -> None:
+        self._difference, self._is_checked = difference, is_checked
         self._jobs = [
             (change, kernel) for change in difference.changes for kernel in change.kernels or change.stand_ins
         ]
@@ -39,7 +40,10 @@ class Selection:
         chosen = list(self._left)
         if not self._takes_all:
             kernels = {number: self._jobs[number][1] for number in self._left}
-            costs = {number: cost_of(each.problem, each.tile) for number, each in kernels.items()}
+            costs = {
+                number: _FREE if self._is_checked(each) else cost_of(each.problem, each.tile)
+                for number, each in kernels.items()
+            }
             chosen = covering_subset(self._left, costs, self._met)
         for number in chosen:
             del self._left[number]

@@ -43,6 +43,8 @@ class Side:
         self.checker = checker  # whose workers import this side's Inductor
         self._lowered: dict[tuple[Lowering, ConfigList | None], Future[OfferedKernels]] = {}
         self._lock = threading.Lock()
+        self._measured: dict[Path, str] = {}
+        self._has_stopped = False
 
     @staticmethod
     def of(content: ConfigList | Snapshot, path: Path | None, checker: Checker) -> Side:
@@ -61,23 +63,31 @@ class Side:
         return installed_tree()
 
     @contextmanager
-    def with_own_workers(self, measured: Collection[str]) -> Iterator[Callable[[], dict[str, FileReach]]]:
-        """Runs this side's Inductor. What it yields reads how much of the measured files has run."""
+    def with_own_workers(self, measured: Collection[str]) -> Iterator[None]:
+        """Runs this side's Inductor, and records how much of the measured files runs."""
         assert self.source is not None
         shared = self.checker
         with tempfile.TemporaryDirectory(prefix="gemmcheck-side-") as temporary:
             root, records = Path(temporary, "source"), Path(temporary)
             environment = self.source.install(root)
-            paths = {root / name: name for name in measured}
-            if paths:
-                environment |= measurement.environment(records, [str(path) for path in paths])
+            self._records, self._measured = records, {root / name: name for name in measured}
+            if measured:
+                environment |= measurement.environment(records, list(map(str, self._measured)))
             with Checker(shared.target.argument, temporary=environment) as self.checker:
                 try:
-                    yield lambda: {
-                        paths[path]: each for path, each in measurement.read(records, paths).items()
-                    }
+                    yield
                 finally:
-                    self.checker = shared
+                    self.checker, self._measured = shared, {}
+
+    def reach(self) -> dict[str, FileReach]:
+        """So far. Ask only while the workers are idle."""
+        found = measurement.read(self._records, self._measured) if self._measured else {}
+        return {self._measured[path]: each for path, each in found.items()}
+
+    def stop_measuring_if(self, is_enough: Callable[[dict[str, FileReach]], bool]) -> None:
+        if self._measured and not self._has_stopped and is_enough(self.reach()):
+            measurement.stop(self._records)
+            self._has_stopped = True
 
     def offering(self, problem: Problem, against: Side | None = None) -> OfferedKernels:
         """With another side, kernels that the two are sure to share may be left out."""

@@ -79,7 +79,7 @@ def _to_json(offering: OfferedKernels) -> dict[str, Any]:
         "crash": offering.crash,
         "entries": [[str(written), offered and str(offered)] for written, offered in offering.entries],
         "kernels": [
-            {key: value for key, value in asdict(kernel).items() if key not in ("problem", "live_text")}
+            {key: value for key, value in asdict(kernel).items() if key != "problem"}
             for kernel in offering.kernels
         ],
     }

@@ -80,6 +80,17 @@ class SourceChange:
         )
         return [group for group in dict.fromkeys(groups) if group]
 
+    def is_reached_whole(self, reach: Mapping[str, FileReach], *, removed: bool) -> bool:
+        """Whether further problems can add nothing to one side's reach."""
+        for file in self._files:
+            if file.removed == removed and file.name in reach:
+                statements = statements_of(file.name, file.text)
+                if not all(
+                    is_reached(one.statement, reach[file.name], statements) for one in file.statements
+                ):
+                    return False
+        return True
+
     def unreached(
         self, new: Mapping[str, FileReach], base: Mapping[str, FileReach], *, has_effect: bool
     ) -> Iterator[Line]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from gemmcheck.cases.survey import Surveyed
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
+from gemmcheck.gate import first_look
 from gemmcheck.gate.benefit import TOLERANCE, Benefit, SmallestList
 from gemmcheck.gate.changes import Change, Difference
 from gemmcheck.gate.coverage import Coverage, Share, for_lists, for_source
@@ -24,10 +26,10 @@ from gemmcheck.gate.warnings import add_warnings
 from gemmcheck.gate.workload_timing import time_workload
 from gemmcheck.inductor.source_tree import installed_tree
 from gemmcheck.problem import Problem
-from gemmcheck.reach.measurement import FileReach
 from gemmcheck.support.errors import Exit
 
 _REPRODUCED = 2  # probes that a snapshot's source must give again
+_STOPPED_EARLY = "The gate stopped at the first fault. Other configs and problems may have it too."
 _WITHOUT_SOURCE = (
     "{} has format version 1, which holds no source. Only its recorded kernels were compared, so a change to "
     "other shapes, other ops, wrappers or graph passes cannot show. Take the snapshot again to cover those."
@@ -84,17 +86,16 @@ def judge(
         change = SourceChange(new.source, base.source, amd=runner.target.is_amd)
     with ExitStack() as stack:
         surveyed: list[Surveyed] = []
-        readers: list[Callable[[], dict[str, FileReach]]] = []
         if change is not None:
             for side in (new, base):
                 measured = change.files(removed=side is base)
                 if measured or side.source != installed_tree():
-                    readers.append(stack.enter_context(side.with_own_workers(measured)))
-                else:
-                    readers.append(dict)
+                    stack.enter_context(side.with_own_workers(measured))
             surveyed = (
                 for_source(change, new.configs, coverage) if change else for_lists(new.configs, base.configs)
             )
+        if change and (failed := _first_fault(runner, new, base, change, surveyed)):
+            return failed
         difference = Difference(runner, new, base, problems, surveyed)
         result = GateResult(runner.target, new.name, base.name, difference, coverage=coverage)
         inherited = _check_kernels(runner, result, probed)
@@ -112,11 +113,28 @@ def judge(
                 _find_gaps(result, (new, base), calls, has_changed=bool(change))
                 has_effect = difference.alters_kernels or coverage.functions.differing > 0
                 coverage.unreached = sorted(
-                    change.unreached(readers[0](), readers[1](), has_effect=has_effect)
+                    change.unreached(new.reach(), base.reach(), has_effect=has_effect)
                 )
         if timed and calls and not runner.target.emulated and result.verdict != "fail":
             _time(runner, new, base, calls, result)
     return result
+
+
+def _first_fault(
+    runner: KernelRunner, new: Side, base: Side, change: SourceChange, surveyed: Sequence[Surveyed]
+) -> GateResult | None:
+    """A failed result, if the first look leads to one. The full comparison reuses what it has done."""
+    for batch in first_look.batches(surveyed):
+        for case in filter(None, runner.map(partial(first_look.suspect, runner, new, base), batch)):
+            result = GateResult(runner.target, new.name, base.name, Difference(runner, new, base, [], [case]))
+            _check_kernels(runner, result, [])
+            if result.verdict == "fail":
+                result.coverage.changed_lines = len(change.lines())
+                result.notes.append(_STOPPED_EARLY)
+                return result
+        for side in (new, base):
+            side.stop_measuring_if(partial(change.is_reached_whole, removed=side is base))
+    return None
 
 
 def _check_kernels(runner: KernelRunner, result: GateResult, probed: list[Problem]) -> set[str]:

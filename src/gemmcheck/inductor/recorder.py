@@ -14,7 +14,8 @@ from typing import Any
 from gemmcheck.support import cache
 
 FOLDER_VARIABLE = "GEMMCHECK_REACH_FOLDER"
-FILES_VARIABLE = "GEMMCHECK_REACH_FILES"  # patterns, separated as in PATH
+FILES_VARIABLE = "GEMMCHECK_REACH_FILES"  # paths, separated as in PATH
+STOP_FILE = "stop"  # once the folder has it, nothing more is recorded
 RENDERED = 0  # stands for a template's first line in the place of a condition's line
 
 
@@ -26,6 +27,8 @@ class _Recorder:
             data_file=str(folder / f"python.{os.getpid()}"), branch=True, include=patterns, config_file=False
         )
         self._coverage.set_option("run:disable_warnings", ["no-data-collected", "already-imported"])
+        self._traces_python = any(pattern.endswith(".py") for pattern in patterns)
+        self._stop = folder / STOP_FILE
         self._path = folder / f"templates.{os.getpid()}"
         self._seen: set[tuple[str, int | str, bool]] = set()
         self._rendered: set[str] = set()  # the templates of the latest lowering
@@ -33,17 +36,22 @@ class _Recorder:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
+        traces = not self._depth and self._traces_python and self.is_on()
         if not self._depth:
             self._rendered.clear()
+        if traces:
             self._coverage.start()
         self._depth += 1
         try:
             yield
         finally:
             self._depth -= 1
-            if not self._depth:
+            if traces:
                 self._coverage.stop()
                 self._coverage.save()
+
+    def is_on(self) -> bool:
+        return not self._stop.exists()
 
     def note_kernel(self, branches: Collection[tuple[str, bool]]) -> None:
         for template in self._rendered:
@@ -111,7 +119,7 @@ def measuring() -> Iterator[None]:
 
 
 def is_on() -> bool:
-    return _recorder() is not None
+    return (recorder := _recorder()) is not None and recorder.is_on()
 
 
 def note_kernel(branches: Collection[tuple[str, bool]]) -> None:

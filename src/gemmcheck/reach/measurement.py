@@ -30,8 +30,13 @@ class FileReach:
 
 
 def environment(folder: Path, files: Collection[str]) -> dict[str, str]:
-    """For workers that are to record into this folder. `files` are paths or glob patterns."""
+    """For workers that are to record into this folder."""
     return {recorder.FOLDER_VARIABLE: str(folder), recorder.FILES_VARIABLE: os.pathsep.join(files)}
+
+
+def stop(folder: Path) -> None:
+    """Spares the workers the tracer, which about doubles the time of a lowering."""
+    (folder / recorder.STOP_FILE).touch()
 
 
 def read(folder: Path, paths: Collection[Path]) -> dict[Path, FileReach]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gemmcheck.inductor.source_tree import GEMM_FILES, installed_root, serves_something_else
-from gemmcheck.reach import measurement
+from gemmcheck.reach import measurement, out_of_reach
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -15,11 +15,12 @@ def environment(folder: Path) -> dict[str, str]:
 
 def of_inductor(folder: Path, *, amd: bool) -> dict[str, Any]:
     """Code that is for another device or another kind of kernel does not count."""
-    lines, branches = {"reached": 0, "total": 0}, {"reached": 0, "total": 0}
+    lines, branches = (dict.fromkeys(("reached", "total", "out_of_reach"), 0) for _ in range(2))
     unreached: list[dict[str, Any]] = []
     one_way: list[dict[str, Any]] = []
     files = _files()
     for path, reach in measurement.read(folder, files).items():
+        reasons = out_of_reach.reasons(path.name, path.read_text(), reach) if amd else {}
         for line, reached in sorted(reach.reached.items()):
             if serves_something_else(f"{path.name} {reach.owners[line]}", amd=amd):
                 continue
@@ -29,8 +30,16 @@ def of_inductor(folder: Path, *, amd: bool) -> dict[str, Any]:
             branches["reached"] += taken
             branches["total"] += ways
             if not reached or taken < ways:
-                place = {"file": files[path], "line": line, "in": reach.owners[line]}
+                place = {
+                    "file": files[path],
+                    "line": line,
+                    "in": reach.owners[line],
+                    "why": reasons.get(line),
+                }
                 (one_way if reached else unreached).append(place)
+                if line in reasons:
+                    lines["out_of_reach"] += not reached
+                    branches["out_of_reach"] += ways - taken
     return {"lines": lines, "branches": branches, "unreached": unreached, "one_way": one_way}
 
 
@@ -50,12 +59,16 @@ def of_kernels(candidates: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def describe(coverage: Mapping[str, Any]) -> Iterator[str]:
-    def share(key: str) -> str:
+    def share(key: str, *, of_all: bool = True) -> str:
         reached, total = coverage[key]["reached"], coverage[key]["total"]
+        total -= 0 if of_all else coverage[key]["out_of_reach"]
         return f"{reached} of {total} ({100 * reached // total}%)"
 
     if coverage["lines"]["total"]:
         yield f"reach in Inductor's GEMM code: {share('lines')} lines, {share('branches')} branches"
+    if coverage["lines"]["out_of_reach"]:
+        lines, branches = (share(key, of_all=False) for key in ("lines", "branches"))
+        yield f"  in what default settings can reach without a GPU: {lines} lines, {branches} branches"
     if coverage["blocks"]["total"]:
         yield f"reach in the executed kernels: {share('blocks')} basic blocks"
 
