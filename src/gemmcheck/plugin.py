@@ -1,14 +1,19 @@
-"""The pytest options. Every pytest run on the machine loads this, so it declares them and does nothing else.
+"""The pytest options. Every pytest run on the machine loads this, so it only sees that they are parsed.
 
 The suites load `gemmcheck.harness`, which acts on them.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import itertools
+import os
+import shlex
+from collections.abc import Iterable
 
-if TYPE_CHECKING:
-    import pytest
+import pytest
+
+_PATH_OPTIONS = ("--gemm-report", "--gemm-shapes", "--gemm-baseline", "--gemm-save-baseline")
+_RESTARTS = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,5 +32,53 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gemm-fail-stale", action="store_true", help="fail if a known issue no longer reproduces")
     add("--gemm-report", metavar="DIR", help="write results.json, junit.xml, summary.md and index.html")
     add("--gemm-budget", metavar="MINUTES", help="start no test after this long; the rest are not checked")
+    add(
+        "--gemm-min-share",
+        metavar="PERCENT",
+        help="exit with 3 if the budget lets fewer of the tests run; 50 in the nightly tier, otherwise 0",
+    )
     add("--gemm-save-baseline", metavar="FILE", help="save this run's timings, or its costs when emulated")
     add("--gemm-baseline", metavar="FILE", help="judge this run against a saved baseline")
+    add("--gemm-tolerance", default="0", metavar="PERCENT", help="a slowdown that is no finding")
+    add(
+        "--gemm-l2",
+        type=str.lower,
+        choices=("warm", "cold"),
+        default="warm",
+        help="cold flushes the GPU's cache before each timed launch, as autotuning does",
+    )
+
+
+def with_paths_joined(words: Iterable[str]) -> list[str]:
+    """With `--option=PATH` in place of `--option PATH`."""
+    joined: list[str] = []
+    for word in words:
+        joined.append(f"{joined.pop()}={word}" if joined and joined[-1] in _PATH_OPTIONS else word)
+    return joined
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """pytest chooses its root folder and its settings before it knows any plugin's options.
+
+    It takes a path after one of ours for a test, and so may have chosen wrongly. Then this run is emptied,
+    and `pytest_cmdline_main` starts another one.
+    """
+    words = [
+        *shlex.split(os.environ.get("PYTEST_ADDOPTS", "")),
+        *map(str, early_config.invocation_params.args),
+    ]
+    paths = [word for option, word in itertools.pairwise(words) if option in _PATH_OPTIONS]
+    if any(map(os.path.exists, paths)):
+        early_config.stash[_RESTARTS] = early_config.known_args_namespace.noconftest = True
+        args.clear()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not config.stash.get(_RESTARTS, False):
+        return None
+    if added := os.environ.get("PYTEST_ADDOPTS"):
+        os.environ["PYTEST_ADDOPTS"] = shlex.join(with_paths_joined(shlex.split(added)))
+    asked = config.invocation_params
+    return pytest.main(with_paths_joined(map(str, asked.args)), asked.plugins)

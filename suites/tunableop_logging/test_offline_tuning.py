@@ -36,8 +36,9 @@ def on_meta(calls):
 
 
 @pytest.fixture(scope="module")
-def tuned_offline(in_fresh_process, live_runs):
-    return in_fresh_process(TUNING | BLAS_LOG, tune_offline=live_runs["untuned"].files[UNTUNED].splitlines())
+def tuned_offline(in_fresh_process, live):
+    _, runs = live
+    return in_fresh_process(TUNING | BLAS_LOG, tune_offline=runs["untuned"].files[UNTUNED].splitlines())
 
 
 def test_on_meta_tensors_offline_tuning_keeps_every_key(gemm, on_meta):
@@ -75,12 +76,14 @@ def test_offline_tuning_saves_what_it_tuned_with_blas_params(gemm, tuned_offline
 
 
 @pytest.mark.needs("gpu")
-def test_gemms_pass_the_oracle_while_and_after_they_are_tuned(gemm, live_runs):
-    gemm.report(wrong_results(live_runs["online"]))
+def test_gemms_pass_the_oracle_while_and_after_they_are_tuned(gemm, live):
+    _, runs = live
+    gemm.report(wrong_results(runs["online"]))
 
 
 @pytest.mark.needs("gpu")
-def test_results_tuned_offline_load_in_full_and_pass_the_oracle(gemm, in_fresh_process, calls, tuned_offline):
+def test_results_tuned_offline_load_in_full_and_pass_the_oracle(gemm, in_fresh_process, live, tuned_offline):
+    calls, _ = live
     reloaded = in_fresh_process(LOADING, calls, files=tuned_offline.files)
     assert reloaded.solutions == tuned_offline.log(RESULTS).solutions != {}
     gemm.report(wrong_results(reloaded))

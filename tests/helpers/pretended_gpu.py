@@ -29,6 +29,7 @@ DEFAULTS = {
     "wrong": [],  # the code that fails the oracle
     "hiccup": "",  # code that looks 3% slower, except in a fresh process
     "noise": 0.002,
+    "cold_factor": 2,  # how much longer everything takes with a cold cache
 }
 
 
@@ -73,6 +74,9 @@ class PretendedGpu:
             request.problem, request.backend.name, "gemmcheck check", checked, offered=len(offered)
         )
 
+    def stop_idle(self, *, keep):
+        pass
+
     def submit(self, function, *arguments, time_limit=None):
         stand_ins = {
             timer._measure: self._measure,
@@ -98,6 +102,7 @@ class PretendedGpu:
         assert not {*codes} & {*self.settings["wrong"]}, "a wrong kernel was timed"
         if plan.seconds == 0 and not plan.fresh and len(codes) == 2 and self.settings["hiccup"] == codes[0]:
             times[0] *= 1.03
+        times = [time * self.settings["cold_factor"] ** (plan.l2 == "cold") for time in times]
         clock, rounds = self._random.uniform(0.9, 1.1), max(plan.rounds, round(plan.seconds * 100))
         return [
             [time * clock * self._random.gauss(1, self.settings["noise"]) for _ in range(rounds)]

@@ -34,13 +34,28 @@ def test_the_seed_shuffles_each_tier_and_the_smoke_tier_goes_first(project):
 
 
 def test_what_the_budget_cuts_is_listed_as_not_checked(project):
-    spend = "def test_smoke(): real = time.monotonic; time.monotonic = lambda: real() + 601"
-    done = project.write(TIERED + spend).run("--gemm-tier=nightly", "--gemm-budget=10")
+    done = project.write(TIERED + SPEND).run("--gemm-tier=nightly", "--gemm-budget=10", "--gemm-min-share=5%")
     assert done.returncode == 0
     assert "tests not checked: 16" in done.stdout
     assert (project.results["verdict"], len(project.results["not_run"])) == ("incomplete", 16)
     assert "16 tests did not run: the time budget was spent" in project.text("summary.md")
     assert [project.junit.get(key) for key in ("skipped", "errors")] == ["16", "0"]
+
+
+SPEND = "def test_smoke(): real = time.monotonic; time.monotonic = lambda: real() + 601"
+
+
+def test_a_night_in_which_too_few_tests_ran_could_not_check(project):
+    done = project.write(TIERED + SPEND).run("--gemm-tier=nightly", "--gemm-budget=10")
+    assert done.returncode == 3
+    assert "only 1 of 17 tests ran, and --gemm-min-share is 50%" in done.stdout
+
+
+def test_tests_for_spare_time_go_last_and_are_not_missed(project):
+    spare = "@pytest.mark.spare_time\n@pytest.mark.parametrize('n', range(9))\ndef test_more(n): pass\n"
+    assert project.write(spare + SPEND).run("--gemm-tier=nightly", "--gemm-budget=10").returncode == 0
+    assert (project.results["verdict"], project.results["not_run"]) == ("pass", [])
+    assert [test["outcome"] for test in project.results["tests"]] == ["passed", *["skipped"] * 9]
 
 
 @pytest.mark.parametrize("words", [[], ["-n1"]])

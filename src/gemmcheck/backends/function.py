@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import traceback
 from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -48,6 +49,9 @@ class InductorBackend(Backend):
     @abstractmethod
     def forced_candidate(self, problem: Problem, target: Target, choice: Choice | None) -> ForcedCandidate:
         """The candidate for one choice, or for the replacement kernels, in the plain function."""
+
+    def verify(self, configs: Iterable[Mapping[str, Any]]) -> None:
+        """Raises `CannotCheck` if Inductor's choices have other configs than this backend asked for."""
 
     def wants(self, choice: Choice) -> bool:
         """Inductor may offer more than the backend's settings ask for."""
@@ -95,6 +99,7 @@ class WholeFunction(Backend):
             # Without ATen's choices the others may still be within reach.
             with_aten, compiled = False, self.compile(problem, target, None, with_aten=False)
             findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
+        self.inner.verify(each.config for each in compiled.offered if each.config)
         choices: list[Choice | None] = [each for each in compiled.offered if self.inner.wants(each)]
         if not compiled.offered and self.inner.expects_choices(problem):
             findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))

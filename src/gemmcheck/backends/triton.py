@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 from gemmcheck.problem import Problem
+from gemmcheck.support.errors import CannotCheck
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
@@ -78,6 +79,7 @@ class Triton(InductorBackend):
         candidates: list[Candidate] = [
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
+        self.verify(each.config for each in candidates)
         if (choices and choices.composite) or not (candidates or self.expects_choices(problem)):
             # Subgraphs, templates that read a copy, and the kernels that replace the GEMM.
             candidates += [
@@ -94,6 +96,13 @@ class Triton(InductorBackend):
         return (
             problem.flops > 0 and problem.k >= problem.spec.smallest_template_k and problem.m * problem.n > 1
         )
+
+    def verify(self, configs: Iterable[Mapping[str, Any]]) -> None:
+        for config in configs if self.configs else ():
+            if not any(config.items() <= asked.to_dict().items() for asked in self.configs or ()):
+                raise CannotCheck(
+                    f"Inductor offers {format_config(config)} in place of the config under test"
+                )
 
     def with_config(self, config: Mapping[str, Any]) -> Triton | None:
         return dataclasses.replace(self, configs=(TritonConfig(**config),), sample=None) if config else None

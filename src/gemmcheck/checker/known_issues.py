@@ -39,6 +39,12 @@ class KnownIssue:
         in_range = all(releases[package] in SpecifierSet(text) for package, text in self.versions.items())
         return in_range and (self.targets is None or target.name in self.targets)
 
+    @property
+    def needs_emulator(self) -> bool:
+        """A GPU shows neither a race nor a stray read."""
+        is_read = self.when.get("access") == "read"
+        return all(kind == "race" or (kind == "out-of-bounds" and is_read) for kind in self.kinds)
+
     def explains(self, finding: Finding, facts: Mapping[str, Any]) -> bool:
         facts = {**facts, **finding.facts}
         return (

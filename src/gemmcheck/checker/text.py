@@ -11,7 +11,8 @@ _MOST_CANDIDATES = 5
 
 def describe_target(target: Target) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
-    return f"target {target}; {versions}"
+    origami = "; Origami is turned off here, so its picks are not checked" * ("origami" in target.versions)
+    return f"target {target}; {versions}{origami}"
 
 
 def describe_finding(finding: Finding) -> str:

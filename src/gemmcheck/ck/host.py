@@ -74,9 +74,8 @@ class Library:
             try:
                 kernel = kernels[name.decode()]
                 arguments = _pack(kernel, values)
-                steps.append(
-                    Launch(kernel.assembly, name.decode(), (*grid[0],), (*block[0],), arguments, lds_bytes)
-                )
+                place = kernel.assembly, name.decode(), (*grid[0],), (*block[0],)
+                steps.append(Launch(*place, arguments, lds_bytes, is_module_launch=False))
             except Exception as error:  # ctypes would swallow it
                 failures.append(error)
 

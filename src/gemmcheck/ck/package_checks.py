@@ -41,16 +41,20 @@ def import_faults(ck: Toolchain) -> list[str]:
     return faults
 
 
-def header_faults(ck: Toolchain) -> list[str]:
+def missing_headers(ck: Toolchain) -> list[str]:
     """The headers that Inductor's GEMM template includes, and the generated one, must be on its path."""
     templates = "".join((_rocm_codegen() / name).read_text() for name in _TEMPLATES)
     wanted = {"ck/config.h", *re.findall(r'#include "(ck/[^"]+)"', templates)}
     folders = (ck.package / "include", ck.package / "library/include", ck.rocm.home / "include")
-    faults = [
+    return [
         f"{header} is in neither the package nor ROCm"
         for header in sorted(wanted)
         if not any((folder / header).is_file() for folder in folders)
     ]
+
+
+def header_faults(ck: Toolchain) -> list[str]:
+    faults = missing_headers(ck)
     # gemmcheck's own builds take such a path, and in its own folders that is no fault of the package.
     if " " in str(ck.package.resolve()) and ck.package == ck.source.folder:
         faults.append(f"Inductor splits its build command at spaces, and the package is at {ck.package}")

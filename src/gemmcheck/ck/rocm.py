@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
+from gemmcheck.ck import compiler_download
+from gemmcheck.ck.compiler_download import CLANG_MAJOR
 from gemmcheck.ck.folders import content_digest, made_once, run_tool
 from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
 
-CLANG_MAJOR = 22
-INSTALL_CLANG = "apt-get install clang-22 lld-22 llvm-22 clang-tools-22"
 _TOOLS = ("ld.lld", "llvm-objcopy", "llvm-objdump", "llvm-readelf", "clang-offload-bundler")
 _STAND_IN = Path(__file__).with_name("stand_in")
 _COMPILER = "llvm/bin/clang"
@@ -57,7 +57,7 @@ def for_gpu() -> Rocm:
     return _describe(home, (home / _COMPILER).resolve(), *(home / part for part in parts))
 
 
-def for_emulation() -> Rocm:
+def for_emulation(*, may_download: bool = False) -> Rocm:
     """ROCm's compiler and headers where there are any, else clang and Triton's; never the real runtime."""
     installed = _installed_home()
     has_rocm = installed is not None and (installed / _COMPILER).is_file()
@@ -65,7 +65,7 @@ def for_emulation() -> Rocm:
         base = for_gpu()
     else:
         triton = _triton_backend()
-        base = _describe(triton, _system_clang(), triton / "include/hip", triton / "lib")
+        base = _describe(triton, _clang(may_download), triton / "include/hip", triton / "lib")
     fingerprint = cache.digest(base.fingerprint, content_digest(_STAND_IN), _WRAPPER, _TARGET_CONSTANTS)
 
     def fill(home: Path) -> None:
@@ -87,8 +87,9 @@ def _installed_home() -> Path | None:
     """Where torch would look, in its order."""
     if named := os.environ.get("ROCM_HOME") or os.environ.get("ROCM_PATH"):
         return Path(named).resolve()
-    if (sdk := importlib.util.find_spec("_rocm_sdk_core")) and sdk.origin:
-        return Path(sdk.origin).parent.resolve()
+    for wheel in ("_rocm_sdk_devel", "_rocm_sdk_core"):  # TheRock's
+        if (sdk := importlib.util.find_spec(wheel)) and sdk.origin:
+            return Path(sdk.origin).parent.resolve()
     if hipcc := shutil.which("hipcc"):
         prefix = Path(hipcc).resolve().parents[1]
         return prefix.parent if prefix.name == "hip" else prefix
@@ -106,16 +107,26 @@ def _version(clang: Path) -> str:
     return run_tool(clang, "--version", purpose=f"running {clang}").partition("\n")[0]
 
 
-def _system_clang() -> Path:
+def _clang(may_download: bool) -> Path:
+    if may_download and not _system_clang():
+        compiler_download.download()
+    if clang := _system_clang() or compiler_download.downloaded():
+        return clang
+    raise CannotCheck(
+        f"CK needs ROCm, or clang {CLANG_MAJOR} with lld and LLVM's tools; `gemmcheck setup ck` "
+        "downloads those (1.8 GB) unless GEMMCHECK_NO_DOWNLOAD is set"
+    )
+
+
+def _system_clang() -> Path | None:
     for name in (f"clang-{CLANG_MAJOR}", "clang"):
         if found := shutil.which(name):
             clang = Path(found).resolve()
             major = re.search(r"clang version (\d+)", _version(clang))
-            if major and int(major[1]) >= CLANG_MAJOR:
-                if missing := [tool for tool in _TOOLS if not clang.with_name(tool).exists()]:
-                    raise CannotCheck(f"{clang.parent} lacks {', '.join(missing)}; run: {INSTALL_CLANG}")
+            is_whole = all(clang.with_name(tool).exists() for tool in _TOOLS)
+            if major and int(major[1]) >= CLANG_MAJOR and is_whole:
                 return clang
-    raise CannotCheck(f"CK needs ROCm, or clang {CLANG_MAJOR} or later; on Debian run: {INSTALL_CLANG}")
+    return None
 
 
 def _triton_backend() -> Path:

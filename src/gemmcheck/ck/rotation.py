@@ -1,5 +1,6 @@
 """The nightly tier's walk through the pool of instances, and how far it has come."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _HEADER = "gemmcheck executed CK instances, format version 1"
 PoolEntry = tuple[str, Instance]  # an op, and an instance built for it
 
 
+@functools.cache
 def pool(ck: Toolchain) -> list[PoolEntry]:
     """Every instance for every op, in a fixed order that mixes ops, dtypes, layouts and tiles."""
     plain, batched = package.pool(ck.package, "mm"), package.pool(ck.package, "bmm")

@@ -1,6 +1,8 @@
 """Which CK is under test, and what builds it."""
 
 import functools
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,18 +54,27 @@ def assemble(source: CkSource, compiler: rocm.Rocm) -> Toolchain:
     )
 
 
-def set_up(*, folder: Path | None, commit: str | None, repository: str) -> Toolchain:
-    """Prepare a CK, and make later runs use it. A failure leaves the earlier choice in force."""
-    compiler = rocm.for_emulation()
+def set_up(
+    *,
+    folder: Path | None,
+    commit: str | None,
+    repository: str,
+    vet: Callable[[Toolchain], None] = lambda _: None,
+) -> Toolchain:
+    """Prepare a CK, and make later runs use it. A failure, also in `vet`, changes no choice."""
+    may_download = os.environ.get("GEMMCHECK_NO_DOWNLOAD", "") in ("", "0")
     if folder is not None:
         source = sources.in_folder(folder)
         choice = {"folder": str(source.folder)}
     elif commit is not None:
         source = sources.at_commit(commit, repository)
         choice = {"commit": str(source.commit)}
-    else:
+    elif may_download or sources.installed() or sources.has_pinned():
         source, choice = sources.installed() or sources.pinned(), {}
-    toolchain = assemble(source, compiler)
+    else:
+        raise CannotCheck("no CK is installed, and GEMMCHECK_NO_DOWNLOAD is set")
+    toolchain = assemble(source, rocm.for_emulation(may_download=may_download))
+    vet(toolchain)
     write_versioned_json(_choice_file(), choice, kind=_KIND, version=1)
     find.cache_clear()
     return toolchain

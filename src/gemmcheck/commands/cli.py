@@ -18,6 +18,7 @@ COMMANDS = {
     "gate": "judge a change to the configs, heuristics or templates",
     "shapes": "list the problems in a workload file",
     "compare": "judge two saved baselines",
+    "accept": "make a saved run, or one of its cases, the accepted baseline",
     "setup": "set up Composable Kernel",
     "crosscheck": "run the same kernels on the MI GPU and in the emulator, and compare",
     "golden": "regenerate the golden values",

@@ -30,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "problems", nargs="*", default=_PROBLEMS, metavar="ID", help="such as mm-f16-64x64x64"
     )
+    parser.add_argument(
+        "--skip-without-mi", action="store_true", help="on another GPU, say so and exit with 0 instead of 3"
+    )
     parser.add_argument("--json", action="store_true")
 
 
@@ -37,7 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
     problems = [Problem.parse(text) for text in arguments.problems]
     with Checker("gpu") as checker:
         if checker.target.architecture is None:
-            raise CannotCheck(f"the emulator executes MI code only, and the GPU is {checker.target}")
+            reason = f"the emulator executes MI code only, and the GPU is {checker.target}"
+            if not arguments.skip_without_mi:
+                raise CannotCheck(reason)
+            print(json.dumps({"skipped": reason}) if arguments.json else f"crosscheck skipped: {reason}")
+            return Exit.OK
         comparisons = compare_all(checker, problems)
     counts = Counter(each.status for each in comparisons)
     if arguments.json:
@@ -66,12 +73,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def compare_all(checker: Checker, problems: list[Problem]) -> list[CrosscheckResult]:
+    offers = {problem: checker.offer(Request(problem)) for problem in problems}
     jobs = [
-        (candidate, checker.pool.submit(compare, candidate))
-        for problem in problems
-        for candidate in checker.offer(Request(problem)).candidates
+        (each, checker.pool.submit(compare, each)) for offer in offers.values() for each in offer.candidates
     ]
-    return [_result(*job) for job in tqdm(jobs, unit=" kernels", leave=False, disable=None)]
+    not_lowered = [
+        CrosscheckResult(str(problem), "lowering", "unchecked", reason)
+        for problem, offer in offers.items()
+        for reason in [each.message for each in offer.findings]
+        or ["it has no kernel"] * (not offer.candidates)
+    ]
+    return not_lowered + [_result(*job) for job in tqdm(jobs, unit=" kernels", leave=False, disable=None)]
 
 
 def _result(candidate: Candidate, job: Future[CrosscheckResult]) -> CrosscheckResult:

@@ -17,6 +17,7 @@ from gemmcheck.gate.snapshot import Snapshot
 from gemmcheck.gate.verdict import GateResult, judge
 from gemmcheck.support.errors import BadInput
 from gemmcheck.support.files import prepare_outputs, write_atomically
+from gemmcheck.timing.baseline import L2_STATES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
     add("--shapes", type=Path, metavar="FILE", help="a workload, to check and, on a GPU, to time")
     add("--safety-only", action="store_true", help="time nothing, and exit with 0 if the change is safe")
+    add("--l2", type=str.lower, choices=L2_STATES, default="warm", help="cold flushes it before each launch")
     add("--smallest-list", type=Path, metavar="FILE", help="write the fewest configs within 1%% of the best")
     add("--markdown", type=Path, metavar="FILE", help="also write the report for a pull request")
     add("--json", action="store_true")
@@ -38,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     with _checker(arguments.target, new, base) as checker, showing_progress(checker):
         runner = KernelRunner(checker)
         new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
-        result = judge(runner, new_side, base_side, calls, timed=not arguments.safety_only)
+        result = judge(runner, new_side, base_side, calls, timed=not arguments.safety_only, l2=arguments.l2)
     result.notes += notes
     if arguments.smallest_list:
         _write_smallest_list(result, arguments.smallest_list, arguments.shapes)
@@ -70,6 +72,7 @@ def _write_smallest_list(result: GateResult, path: Path, workload: Path) -> None
     if result.smallest is None:
         result.notes.append(f"Nothing was timed, so {path} was not written.")
         return
-    comment = f"The fewest configs within 1% of the best on {workload.name}, timed on {result.target}."
+    timed = f"timed on {result.target} with a {result.l2} L2 cache"
+    comment = f"The fewest configs within 1% of the best on {workload.name}, {timed}."
     config_list.write(path, result.smallest.configs, amd=result.target.is_amd, comment=comment)
     result.notes.append(f"The smallest list is in {path}.")

@@ -9,6 +9,8 @@ import pytest
 from gemmcheck.support import cache
 from gemmcheck.support.files import SUITES
 
+_FLAGS = ("--gemm-strict", "--gemm-fail-stale")
+
 
 def run(arguments: list[str]) -> int:
     """A path such as suites/bmm or mm/test_mm.py names a part of the suites, wherever they are installed."""
@@ -41,6 +43,6 @@ def _in_suites(word: str, after: str) -> str:
     path, separator, test = word.partition("::")
     inside = SUITES / path.removeprefix("suites").lstrip("/")
     is_value = after in ("-k", "-m") or (
-        after.startswith("--gemm-") and "=" not in after and after != "--gemm-strict"
+        after.startswith("--gemm-") and "=" not in after and after not in _FLAGS
     )
     return f"{inside}{separator}{test}" if path and not is_value and Path(inside).exists() else word

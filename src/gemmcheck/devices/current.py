@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib.metadata
 import importlib.util
 import os
 import re
@@ -67,6 +68,7 @@ def prepare(architecture: str | None) -> None:
     from gemmcheck.inductor.triton import templates
 
     templates.protect_lists()
+    templates.turn_off_origami()
 
 
 def _versions() -> dict[str, str]:
@@ -74,12 +76,19 @@ def _versions() -> dict[str, str]:
     import triton
 
     runtimes = {name: version for name in ("hip", "cuda") if (version := getattr(torch.version, name))}
+    if importlib.util.find_spec("origami"):
+        runtimes["origami"] = _version_of("rocm-origami")
     return {
         "torch": str(torch.__version__),
         "triton": triton.__version__,
         **runtimes,
         "gemmcheck": __version__,
     }
+
+
+def _version_of(distribution: str) -> str:
+    found = importlib.metadata.distributions(name=distribution)
+    return next((each.version for each in found), "unknown")
 
 
 # These take effect only before HIP or CUDA starts.

@@ -35,6 +35,8 @@ class Emulated(Device):
     def _run_sample(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, first: bool) -> TrialResult:
         sample = sampling.Sample(candidate, inputs, flushes_subnormals=self.flushes_subnormals)
         machine = self.execute(candidate, kernel, sample.regions, first, sample.workgroups)
+        if not machine.launches:
+            return _outcome(machine, Finding("wrong-result", "the grid is empty, so no output is written"))
         launch = machine.launches[-1]
         return _outcome(
             machine, sample.judge(), share=len(machine.executed_workgroups(launch)) / launch.workgroups

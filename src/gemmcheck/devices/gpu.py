@@ -20,6 +20,14 @@ _GUARD_BYTES = 1 << 20
 _GUARD_BYTE = 0xFF  # repeated, a NaN in every format, so a stray read that is used spoils the result
 _SHARED_BYTES = 64 << 20  # a larger problem takes the GPU, and its memory, for itself
 _SPILL_BYTES = 1 << 30
+# Where the driver refuses a launch, the launchers of Triton 3.5 and 3.6 raise the second.
+LAUNCH_ERRORS = (RuntimeError, SystemError)
+
+
+def reason_of(error: Exception) -> str:
+    """The first line of the driver's own message."""
+    cause = error.__cause__ if isinstance(error, SystemError) else None
+    return str(cause or error).strip().partition("\n")[0]
 
 
 class Gpu(Device):
@@ -29,9 +37,9 @@ class Gpu(Device):
             try:
                 before = _bytes_outside_torch()
                 outcome = self._run(candidate, kernel, inputs, large)
-            except RuntimeError as error:
+            except LAUNCH_ERRORS as error:
                 serve.retire()  # a fault poisons the whole context, and an ended one frees its memory
-                message = str(error).strip().partition("\n")[0]
+                message = reason_of(error)
                 if "out of memory" in message:  # the allocator's, or the driver's
                     raise CannotCheck(f"the GPU has too little free memory: {message}") from None
                 return TrialResult([Finding("crash", message, facts={"symptom": "gpu"})])

@@ -18,18 +18,24 @@ class Launch:
     block: tuple[int, int, int]  # in threads
     arguments: bytes  # the explicit ones
     lds_bytes: int = 0  # beyond what the kernel declares
+    # Whether it goes through hipModuleLaunchKernel, as Triton's do. CK's use <<<>>>, which checks less.
+    is_module_launch: bool = True
 
     @property
     def workgroups(self) -> int:
         return math.prod(self.grid)
 
-    def check_limits(self) -> None:
+    def check_limits(self, kernel: KernelText) -> None:
+        """Refuses what HIP refuses."""
         threads = [groups * size for groups, size in zip(self.grid, self.block, strict=True)]
-        if math.prod(self.block) > MAX_WORKGROUP_SIZE:
-            raise Aborted(f"a workgroup of {self.block} threads is past the limit of {MAX_WORKGROUP_SIZE}")
+        most = min(kernel.metadata.get(".max_flat_workgroup_size", MAX_WORKGROUP_SIZE), MAX_WORKGROUP_SIZE)
+        if not min(threads):
+            raise Aborted(f"the grid {self.grid} of workgroups {self.block} is empty")
+        if math.prod(self.block) > most:
+            raise Aborted(f"a workgroup of {self.block} threads is past the limit of {most}")
         if max(threads) > MAX_GRID_THREADS:
             raise Aborted(f"the grid {self.grid} has {max(threads)} threads in one dimension, past 2^32 - 1")
-        if max(self.grid[1:]) > MAX_GRID_YZ:
+        if self.is_module_launch and max(self.grid[1:]) > MAX_GRID_YZ:
             raise Aborted(f"the grid {self.grid} is past the limit of {MAX_GRID_YZ} workgroups in y and z")
 
     def argument_segment(self, kernel: KernelText) -> bytes:

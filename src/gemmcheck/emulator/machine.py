@@ -55,7 +55,7 @@ class Machine:
         """Raises `Unsupported` or `Aborted`."""
         kernel = read_kernel(launch.assembly, launch.name)
         decode_kernel(kernel, self.architecture.name)
-        launch.check_limits()
+        launch.check_limits(kernel)
         if self._lds_bytes(kernel, launch) > self.architecture.lds_bytes:
             raise Aborted(f"the launch asks for {self._lds_bytes(kernel, launch)} bytes of LDS")
         self.launches.append(launch)

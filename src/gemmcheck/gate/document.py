@@ -31,7 +31,9 @@ def to_json(result: GateResult) -> dict[str, Any]:
         "configs": configs,
         "removed": [_config(change, result) for change in difference.removals],
         "compile_time": cost and {**asdict(cost), "problem": str(cost.problem)},
-        "benefit": _benefit(benefit, smallest, result.target.is_amd) if benefit and smallest else None,
+        "benefit": _benefit(benefit, smallest, result.target.is_amd) | {"l2": result.l2}
+        if benefit and smallest
+        else None,
         "notes": [*_limits(result), *result.notes],
     }
 

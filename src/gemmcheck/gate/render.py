@@ -180,7 +180,8 @@ def _benefit(benefit: dict[str, Any]) -> Iterator[_Block]:
     ]
     yield _Table([["problem", "calls", "base winner", "microseconds", "new winner", "gain"], *rows])
     yield (
-        f"Time saved on the workload, with its 99% interval: {_gain(benefit['gain'])}; "
+        f"Time saved on the workload with a {benefit['l2']} L2 cache, and its 99% interval: "
+        f"{_gain(benefit['gain'])}; "
         f"with ATen among the choices, {_gain(benefit['gain_with_aten'])}."
     )
     smallest = benefit["smallest_list"]

@@ -26,6 +26,9 @@ class Safety:
         """Fills in each change. What belongs to no single config goes into `findings`."""
         for problem in self._difference.new:
             self._judge_lowering(problem, findings)
+        for change in self._difference.changes:
+            if not (change.kernels or change.stand_ins or change.findings.errors):
+                change.unchecked.append(f"{change.config}: Inductor generated no kernel with this config")
         selection = Selection(self._difference, self._runner.has_checked)
         for _ in range(_ROUNDS):
             jobs = selection.take()

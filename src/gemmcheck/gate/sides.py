@@ -27,10 +27,15 @@ from gemmcheck.support.workers.process import WorkerLost
 
 
 def read(path: Path | None) -> ConfigList | Snapshot:
-    """The content tells the kind, whatever the name. No path stands for the installed torch."""
+    """No path stands for the installed torch.
+
+    A snapshot holds code that gets run, so a file that is named as a list is never taken for one.
+    """
     if path is None:
         return INSTALLED
     is_json = read_text(path, limit=snapshot.MAX_BYTES).lstrip().startswith("{")
+    if is_json and path.name.lower().endswith(".toml"):
+        raise BadInput(f"{path}: holds JSON, but a .toml file is only ever read as a config list")
     return snapshot.read(path) if is_json else config_list.read(path)
 
 

@@ -55,6 +55,7 @@ class GateResult:
     findings: GateFindings = field(default_factory=GateFindings)  # those of no single config
     compile_time: CompileTime | None = None
     benefit: Benefit | None = None
+    l2: str = "warm"  # the state of the cache in the timings
     smallest: SmallestList | None = None
     coverage: Coverage = field(default_factory=Coverage)
     unchecked: list[str] = field(default_factory=list)
@@ -77,7 +78,13 @@ class GateResult:
 
 
 def judge(
-    runner: KernelRunner, new: Side, base: Side, calls: Mapping[Problem, int], *, timed: bool
+    runner: KernelRunner,
+    new: Side,
+    base: Side,
+    calls: Mapping[Problem, int],
+    *,
+    timed: bool,
+    l2: str = "warm",
 ) -> GateResult:
     probed, coverage = probes(new.configs, runner.target), Coverage()
     problems = list(dict.fromkeys([*probed, *calls]))
@@ -97,7 +104,7 @@ def judge(
         if change and (failed := _first_fault(runner, new, base, change, surveyed)):
             return failed
         difference = Difference(runner, new, base, problems, surveyed)
-        result = GateResult(runner.target, new.name, base.name, difference, coverage=coverage)
+        result = GateResult(runner.target, new.name, base.name, difference, coverage=coverage, l2=l2)
         inherited = _check_kernels(runner, result, probed)
         if change and result.verdict != "fail":
             inherited |= _check_functions(FunctionComparison(runner, new, base, surveyed), result)
@@ -192,7 +199,7 @@ def _find_gaps(
 def _time(
     runner: KernelRunner, new: Side, base: Side, calls: Mapping[Problem, int], result: GateResult
 ) -> None:
-    timings = time_workload(runner, new, base, calls)
+    timings = time_workload(runner, new, base, calls, result.l2)
     if len(timings) < len(calls):
         untimed = ", ".join(map(str, calls.keys() - {each.problem for each in timings}))
         result.notes.append(f"Not timed, since one side has no Triton kernel that passes: {untimed}")

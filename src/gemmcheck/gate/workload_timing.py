@@ -22,7 +22,7 @@ class _Field:
 
 
 def time_workload(
-    runner: KernelRunner, new: Side, base: Side, calls: Mapping[Problem, int]
+    runner: KernelRunner, new: Side, base: Side, calls: Mapping[Problem, int], l2: str = "warm"
 ) -> list[ProblemTimings]:
     """Only kernels that pass their check are timed, and only problems for which both sides have one."""
     sides = [(side, problem) for problem in calls for side in (base, new)]
@@ -32,10 +32,11 @@ def time_workload(
     runner.check_all(kernels.values())
     fields = [_field(runner, new, base, problem) for problem in calls]
     fields = [each for each in fields if each.base and each.new]
-    choosing = [measure(runner.checker, each.problem, each.arms) for each in fields]
+    choosing = [measure(runner.checker, each.problem, each.arms, Plan(l2=l2)) for each in fields]
     # In another process, since where a kernel and its operands lie in memory favours some in every round.
     judging = [
-        measure(runner.checker, each.problem, each.arms, Plan(fresh=each is fields[0])) for each in fields
+        measure(runner.checker, each.problem, each.arms, Plan(fresh=each is fields[0], l2=l2))
+        for each in fields
     ]
     return [
         ProblemTimings(

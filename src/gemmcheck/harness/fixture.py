@@ -119,8 +119,9 @@ def _is_ours(item: pytest.Item) -> bool:
 
 
 def _record(item: pytest.Item, gemm: Gemm, report: pytest.TestReport) -> dict[str, Any]:
-    applicable = gemm.run.checker.known.issues
-    expected = {marker.args[0] for marker in item.iter_markers("known_issue")} & applicable.keys()
+    issues = gemm.run.checker.known.issues
+    applicable = {name for name, each in issues.items() if gemm.target.emulated or not each.needs_emulator}
+    expected = {marker.args[0] for marker in item.iter_markers("known_issue")} & applicable
     completed = report.passed or hasattr(report, "wasxfail")
     return {
         "target": gemm.target.to_json(),

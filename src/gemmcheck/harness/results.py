@@ -9,7 +9,7 @@ import pytest
 from gemmcheck.checker.text import describe_target
 from gemmcheck.core.results import STATUSES
 from gemmcheck.core.target import Target
-from gemmcheck.harness.run import RUN, SuiteRun
+from gemmcheck.harness.run import RUN, WITHOUT_CK, SuiteRun
 from gemmcheck.reach import summary
 from gemmcheck.support.errors import Exit
 
@@ -62,6 +62,14 @@ class RunResults:
         if distributor := self._session.config.pluginmanager.get_plugin("dsession"):
             distributor.shouldstop = reason
 
+    def _notes(self) -> list[str]:
+        """Of those that start with the same heading and a colon, the last one stands."""
+        notes = {note.partition(":")[0]: note for test in self.tests for note in test["notes"]}
+        reasons = [test["message"] for test in self.tests if test["outcome"] == "skipped"]
+        if without_ck := [reason for reason in reasons if reason.startswith(WITHOUT_CK)]:
+            notes[WITHOUT_CK] = f"{without_ck[0]} ({len(without_ck)} tests were skipped)"
+        return list(notes.values())
+
     def candidates(self) -> Iterator[dict[str, Any]]:
         return (each for test in self.tests for result in test["results"] for each in result["candidates"])
 
@@ -99,7 +107,7 @@ class RunResults:
             "stale_known_issues": sorted(
                 {name for test in self.tests for name in test["stale_known_issues"]}
             ),
-            "notes": list(dict.fromkeys(note for test in self.tests for note in test["notes"])),
+            "notes": self._notes(),
             "coverage": self._coverage,
             "findings": list(self.findings()),
             "tests": self.tests,

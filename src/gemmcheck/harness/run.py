@@ -19,6 +19,7 @@ from gemmcheck.support.errors import BadInput, CannotCheck, Exit
 
 T = TypeVar("T")
 TIERS = ("smoke", "premerge", "nightly")
+WITHOUT_CK = "CK did not run"
 _REQUIREMENTS = ("gpu", "rocm", "ck")
 
 
@@ -73,11 +74,11 @@ class SuiteRun:
         from gemmcheck.ck import toolchain
 
         if reason := self.lacks("mi"):
-            return f"CK {reason}"
+            return f"{WITHOUT_CK}: it {reason}"
         try:
             toolchain.find(emulated=self.checker.target.emulated)
         except CannotCheck as error:
-            return str(error)
+            return f"{WITHOUT_CK}: {error}"
         return None
 
     def start_early(self, requests: Iterable[Request]) -> None:

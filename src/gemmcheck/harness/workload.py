@@ -16,7 +16,7 @@ _MOST_LINES_SHOWN = 20
 def pytest_configure(config: pytest.Config) -> None:
     name = config.option.gemm_shapes
     try:
-        config.stash[WORKLOAD] = None if name is None else workloads.read(Path(name))
+        config.stash[WORKLOAD] = None if name is None else workloads.read(Path(name).expanduser())
     except BadInput as error:
         pytest.exit(f"--gemm-shapes {error}", Exit.BAD_INPUT)
 

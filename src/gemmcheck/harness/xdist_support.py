@@ -6,9 +6,8 @@ import os
 import pytest
 
 from gemmcheck.checker import find_gpus
+from gemmcheck.plugin import with_paths_joined
 from gemmcheck.support.errors import CannotCheck
-
-_PATH_OPTIONS = ("--gemm-report", "--gemm-shapes", "--gemm-baseline", "--gemm-save-baseline")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -24,7 +23,5 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
 
 def pytest_configure(config: pytest.Config) -> None:
     """For another machine, xdist takes every word that names a path for a test, and refuses it."""
-    words: list[str] = []
-    for word in config.invocation_params.args:
-        words.append(f"{words.pop()}={word}" if words and words[-1] in _PATH_OPTIONS else word)
+    words = with_paths_joined(config.invocation_params.args)
     config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(words))

@@ -1,8 +1,8 @@
 """Make this process look like a ROCm machine with one MI GPU, as far as lowering and compiling can tell."""
 
 import ctypes
+import os
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -43,7 +43,7 @@ def _describe_device(architecture: Architecture) -> None:
         multi_processor_count=architecture.compute_units,
         total_memory=architecture.memory_bytes,
         warp_size=WAVE_SIZE,
-        regs_per_multiprocessor=65536,
+        regs_per_multiprocessor=131072,  # four SIMDs, each with 512 registers for 64 lanes
         max_threads_per_multi_processor=2048,
         max_threads_per_block=MAX_WORKGROUP_SIZE,
         shared_memory_per_block=architecture.lds_bytes,
@@ -68,7 +68,8 @@ def _is_available() -> bool:
 
 def _install_device_guard() -> None:
     """Views of fake `cuda` tensors need a C++ device guard that works without a GPU: lend them the CPU's."""
-    library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
+    # By its name alone: torch has loaded it, and in an editable checkout it is not beside torch's Python.
+    library = ctypes.CDLL("libc10.so", os.RTLD_NOLOAD)
     guards = (ctypes.c_void_p * 2).in_dll(library, "_ZN3c104impl26device_guard_impl_registryE")
     guards[1] = guards[0]
 

@@ -7,6 +7,7 @@ import torch
 
 from gemmcheck.problem.dtypes import POISON
 from gemmcheck.problem.problem import Layout, Problem
+from gemmcheck.support.errors import CannotCheck
 
 _INTEGERS = {2: torch.int16, 4: torch.int32}  # by their size
 
@@ -42,6 +43,8 @@ def matmul_precision(problem: Problem) -> Iterator[None]:
     before = torch.backends.cuda.matmul.allow_tf32
     torch.backends.cuda.matmul.allow_tf32 = problem.tf32
     try:
+        if torch.backends.cuda.matmul.allow_tf32 != problem.tf32:
+            raise CannotCheck(f"this torch ignores allow_tf32 = {problem.tf32}")
         yield
     finally:
         torch.backends.cuda.matmul.allow_tf32 = before

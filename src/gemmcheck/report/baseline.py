@@ -53,6 +53,12 @@ class BaselineTable:
             f"Against the baseline saved {old['saved']}."
             if old
             else "No baseline was given to compare with.",
+            *([f"Timed with a {baseline.get('l2') or 'warm'} L2 cache."] if self.timed else []),
+            *(
+                f"Warning: {case['problem']} on {case['backend']}: {warning}."
+                for case in cases
+                for warning in case.get("warnings", ())
+            ),
             *(f"{name} changed from {before} to {after}." for name, (before, after) in changed.items()),
             *([f"Saved to {baseline['saved_to']}."] if baseline["saved_to"] else []),
         ]

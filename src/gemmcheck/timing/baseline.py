@@ -6,7 +6,7 @@ import math
 import statistics
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -18,8 +18,12 @@ from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput
 from gemmcheck.support.files import read_versioned_json, write_versioned_json
 from gemmcheck.timing import serialization
+from gemmcheck.timing.serialization import MAY_BE_ABSENT
 
-_KIND, _FORMAT_VERSION = "gemmcheck baseline", 1
+_KIND = "gemmcheck baseline"
+# By the state of the L2 cache. A reader of version 1 would take cold timings for warm ones.
+_FORMAT_VERSIONS = {"warm": 1, "cold": 2}
+L2_STATES = tuple(_FORMAT_VERSIONS)
 _MOST_BYTES = 1 << 30
 _HISTORY_LENGTH = 30
 _MEMORY_TOLERANCE = 0.05  # drivers reserve different amounts
@@ -36,12 +40,25 @@ class HistoryPoint:
     value: float
 
 
+@dataclass(frozen=True)
+class Trend:
+    """What the run that measured a case made of it, and what that adds up to with the runs before."""
+
+    verdict: str = "new"
+    was_slower: bool = False  # in some measurement, whatever the verdict
+    drift: float = 1.0  # its time over its best, as the product of changes that were each allowed
+    inconclusive_runs: int = 0  # in a row
+
+
 @dataclass(frozen=True, kw_only=True)
 class BaselineCase(ABC):
     problem: Problem
     backend: str
     suite: str = ""  # the file that measures it
     history: list[HistoryPoint] = field(default_factory=list)  # of earlier baselines, oldest first
+    trend: Trend = field(default=Trend(), metadata=MAY_BE_ABSENT)
+    # Where the case was taken over from another baseline, the run that measured it.
+    origin: HistoryPoint | None = field(default=None, metadata=MAY_BE_ABSENT)
 
     @property
     def key(self) -> CaseKey:
@@ -125,8 +142,11 @@ class Baseline:
     timings: list[TimingCase] = field(default_factory=list)
     costs: list[CostCase] = field(default_factory=list)
     saved: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
+    l2: str = field(default="warm", metadata=MAY_BE_ABSENT)
 
     def __post_init__(self) -> None:
+        if self.l2 not in L2_STATES:
+            raise ValueError(f"l2 must be {' or '.join(L2_STATES)}")
         if self.timings if self.target.emulated else self.costs:
             raise ValueError("an emulated target has costs only, and a GPU timings only")
         for key, count in Counter(case.key for case in (*self.timings, *self.costs)).items():
@@ -139,7 +159,22 @@ class Baseline:
 
     def history(self, case: BaselineCase) -> list[HistoryPoint]:
         """Up to and including this baseline."""
-        return [*case.history, HistoryPoint(self.saved, self.target.versions, case.figure)][-_HISTORY_LENGTH:]
+        return [*case.history, self.origin(case)][-_HISTORY_LENGTH:]
+
+    def origin(self, case: BaselineCase) -> HistoryPoint:
+        return case.origin or HistoryPoint(self.saved, self.target.versions, case.figure)
+
+    def with_cases_of(self, other: Baseline, keys: Collection[CaseKey]) -> Baseline:
+        """Those of the other's cases that have these keys are added, or replace this one's."""
+
+        def merged(own: Sequence[C], theirs: Sequence[C]) -> list[C]:
+            taken = (replace(case, origin=other.origin(case)) for case in theirs if case.key in keys)
+            by_key = {case.key: case for case in (*own, *taken)}
+            return [by_key[key] for key in sorted(by_key)]
+
+        return replace(
+            self, timings=merged(self.timings, other.timings), costs=merged(self.costs, other.costs)
+        )
 
     def succeeding(self, earlier: Baseline) -> Baseline:
         """With the earlier baseline's figures as its history."""
@@ -153,7 +188,7 @@ class Baseline:
 
 def read(path: Path) -> Baseline:
     """Reading runs nothing. Replaying the kernels does."""
-    document = read_versioned_json(path, kind=_KIND, newest=_FORMAT_VERSION, limit=_MOST_BYTES)
+    document = read_versioned_json(path, kind=_KIND, newest=max(_FORMAT_VERSIONS.values()), limit=_MOST_BYTES)
     try:
         baseline = serialization.load(Baseline, document)
     except ValueError as error:
@@ -164,7 +199,9 @@ def read(path: Path) -> Baseline:
 
 
 def write(path: Path, baseline: Baseline) -> None:
-    write_versioned_json(path, serialization.dump(baseline), kind=_KIND, version=_FORMAT_VERSION)
+    write_versioned_json(
+        path, serialization.dump(baseline), kind=_KIND, version=_FORMAT_VERSIONS[baseline.l2]
+    )
 
 
 def same_device(one: Target, other: Target) -> bool:
@@ -173,12 +210,14 @@ def same_device(one: Target, other: Target) -> bool:
     return close and replace(one, memory_bytes=other.memory_bytes, versions=other.versions) == other
 
 
-def refusal(name: str, one: Target, other_name: str, other: Target) -> str | None:
-    if same_device(one, other):
-        return None
-    return (
-        f"different devices cannot be compared: {name} has {_device(one)}; {other_name} has {_device(other)}"
-    )
+def refusal(name: str, one: Baseline, other_name: str, other: Baseline) -> str | None:
+    """Why the two cannot be compared or merged."""
+    if not same_device(one.target, other.target):
+        devices = f"{name} has {_device(one.target)}; {other_name} has {_device(other.target)}"
+        return f"different devices cannot be compared: {devices}"
+    if one.l2 != other.l2:
+        return f"{name} is timed with a {one.l2} L2 cache, and {other_name} with a {other.l2} one"
+    return None
 
 
 def _device(target: Target) -> str:

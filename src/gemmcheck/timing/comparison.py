@@ -9,7 +9,7 @@ from gemmcheck.checker.text import describe_finding
 from gemmcheck.core.results import Finding
 from gemmcheck.support.errors import Exit
 from gemmcheck.timing import serialization
-from gemmcheck.timing.baseline import Baseline, BaselineCase, CaseKey
+from gemmcheck.timing.baseline import Baseline, BaselineCase, CaseKey, Trend
 
 _CHANGES = {
     "winner": "the winner changed",
@@ -35,6 +35,9 @@ class CaseResult:
     old_winner: str | None = None
     tflops: float | None = None
     note: str | None = None
+    l2: str | None = None  # for timings
+    trend: Trend = field(default_factory=Trend)
+    warnings: list[str] = field(default_factory=list)  # about several runs together; they fail nothing
     findings: list[Finding] = field(default_factory=list)
 
     @property
@@ -113,6 +116,7 @@ class BaselineComparison:
             "emulated": emulated,
             "kind": "cost" if emulated else "timing",
             "unit": "instructions" if emulated else "microseconds",
+            "l2": None if emulated else self.new.l2,
             "old": self.old and {"saved": self.old.saved, "versions": self.old.target.versions},
             "new": {"saved": self.new.saved, "versions": self.new.target.versions},
             "changed_versions": self.changed_versions,
@@ -126,7 +130,8 @@ class BaselineComparison:
     def lines(self) -> Iterator[str]:
         emulated = self.new.target.emulated
         against = f", against the baseline of {self.old.saved}" if self.old else ""
-        yield f"{'costs' if emulated else 'timings'} on {self.new.target}{against}"
+        cache = "" if emulated else f", with a {self.new.l2} L2 cache"
+        yield f"{'costs' if emulated else 'timings'} on {self.new.target}{against}{cache}"
         for name, (old, new) in self.changed_versions.items():
             yield f"{name} changed: {old or 'none'} -> {new or 'none'}"
         for each in self.case_results:
@@ -134,5 +139,6 @@ class BaselineComparison:
             yield f"{each.verdict:<12} {each.problem} {each.backend}: {details}".removesuffix(": ")
             if emulated:
                 yield from (f"  {describe_finding(finding)}" for finding in each.findings)
+            yield from (f"  warning: {warning}" for warning in each.warnings)
         counts = Counter(each.verdict for each in self.case_results)
         yield "cases: " + (", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "none")

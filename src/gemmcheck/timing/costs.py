@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
-from gemmcheck.timing.baseline import Cost, CostCase
+from gemmcheck.timing.baseline import Cost, CostCase, Trend
 from gemmcheck.timing.comparison import CaseResult
 
 _MORE_INSTRUCTIONS_PERCENT = 5
@@ -54,6 +54,7 @@ def judge(old: CostCase | None, new: CostCase) -> CaseResult:
         ]
     added = len(new.candidates.keys() - old.candidates.keys())
     case_result.verdict = "worse" if case_result.findings else "better" if improved else "same"
+    case_result.trend = Trend(case_result.verdict)
     case_result.old, case_result.ratio = old.figure, new.figure / max(old.figure, 1)
     case_result.changed = "code" if recompiled else "neither"
     case_result.note = (

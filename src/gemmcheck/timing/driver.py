@@ -20,6 +20,7 @@ class Calls(NamedTuple):
     launch: Any
     version: Any
     allow_lds: Any = None  # HIP needs no leave to use all of the LDS
+    clear_error: Any = None  # CUDA's driver keeps no error
 
 
 _MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
@@ -43,6 +44,7 @@ def calls(amd: bool) -> Calls:
             hip.hipModuleGetFunction,
             hip.hipModuleLaunchKernel,
             hip.hipDriverGetVersion,
+            clear_error=hip.hipGetLastError,
         )
     cuda = loaded_library("libcuda.so")
     return Calls(
@@ -56,17 +58,19 @@ def calls(amd: bool) -> Calls:
 
 def version(amd: bool) -> str:
     number = ctypes.c_int()
-    _require(calls(amd).version(ctypes.byref(number)), "tell its version")
+    _require(amd, calls(amd).version(ctypes.byref(number)), "tell its version")
     return str(number.value)
 
 
 @functools.cache  # which also keeps `image` alive: HIP does not copy it
 def function(amd: bool, image: bytes, name: str, lds_bytes: int) -> ctypes.c_void_p:
     driver, module, handle = calls(amd), ctypes.c_void_p(), ctypes.c_void_p()
-    _require(driver.load(ctypes.byref(module), image), "load the kernel")
-    _require(driver.find(ctypes.byref(handle), module, name.encode()), f"find {name}")
+    _require(amd, driver.load(ctypes.byref(module), image), "load the kernel")
+    _require(amd, driver.find(ctypes.byref(handle), module, name.encode()), f"find {name}")
     if driver.allow_lds and lds_bytes > _CUDA_DEFAULT_SHARED_BYTES:
-        _require(driver.allow_lds(handle, _MAX_DYNAMIC_SHARED_SIZE_BYTES, lds_bytes), "grant shared memory")
+        _require(
+            amd, driver.allow_lds(handle, _MAX_DYNAMIC_SHARED_SIZE_BYTES, lds_bytes), "grant shared memory"
+        )
     return handle
 
 
@@ -78,10 +82,12 @@ def launch(
     parameters = (ctypes.c_void_p * len(slots))(*map(ctypes.addressof, slots))
     shape = map(ctypes.c_uint, (*dispatch.grid, dispatch.threads, 1, 1, dispatch.lds_bytes))
     _require(
-        calls(amd).launch(handle, *shape, ctypes.c_void_p(stream), parameters, None), "launch the kernel"
+        amd, calls(amd).launch(handle, *shape, ctypes.c_void_p(stream), parameters, None), "launch the kernel"
     )
 
 
-def _require(status: int, action: str) -> None:
+def _require(amd: bool, status: int, action: str) -> None:
     if status:
+        if clear_error := calls(amd).clear_error:
+            clear_error()  # CK's next launch would take it for its own, and abort
         raise CannotCheck(f"the driver could not {action}: error {status}")

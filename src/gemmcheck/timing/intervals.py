@@ -30,6 +30,7 @@ class Method:
 
 REPLAY = Method("replay", systematic=0.003, tolerance=0.015)
 REFERENCE = Method("reference", systematic=0.03, tolerance=0.05)
+METHODS = {each.name: each for each in (REPLAY, REFERENCE)}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Estimate:
     high: float
     verdict: Verdict
     method: str
+    was_slower: bool = False  # in this measurement or in one that it follows up
+
+    def allowing(self, tolerance: float) -> "Estimate":
+        """With the verdict for someone to whom a slowdown of this fraction does not matter."""
+        return replace(self, verdict=_verdict(self.low, self.high, METHODS[self.method], tolerance))
 
     def __str__(self) -> str:
         return f"{self.ratio - 1:+.2%} ({self.low - 1:+.2%} to {self.high - 1:+.2%})"
@@ -68,9 +74,10 @@ def confirmed(first: Estimate, again: Callable[[], Estimate]) -> Estimate:
     seen = [first]
     while seen[-1].verdict not in ("same", "faster"):
         if sum(each.verdict == "slower" for each in seen) == 2:
-            break
+            return replace(seen[-1], was_slower=True)
         if len(seen) == _MOST_MEASUREMENTS:
-            return replace(seen[-1], verdict="inconclusive")
+            was_slower = any(each.verdict == "slower" for each in seen)
+            return replace(seen[-1], verdict="inconclusive", was_slower=was_slower)
         seen.append(again())
     return seen[-1]
 
@@ -107,11 +114,13 @@ def _outside(count: int, risk: float) -> int:
 def _estimate(median: float, below: float, above: float, method: Method) -> Estimate:
     low = math.exp(median - math.hypot(below, method.systematic))
     high = math.exp(median + math.hypot(above, method.systematic))
-    verdict: Verdict = "inconclusive"
-    if low > 1:
-        verdict = "slower"
-    elif high < 1:
-        verdict = "faster"
-    elif 1 - method.tolerance < low and high < 1 + method.tolerance:
-        verdict = "same"
-    return Estimate(math.exp(median), low, high, verdict, method.name)
+    return Estimate(math.exp(median), low, high, _verdict(low, high, method, 0), method.name)
+
+
+def _verdict(low: float, high: float, method: Method, allowed: float) -> Verdict:
+    if low > 1 + allowed:
+        return "slower"
+    if high < 1:
+        return "faster"
+    is_narrow = 1 - method.tolerance < low and high < 1 + allowed + method.tolerance
+    return "same" if is_narrow else "inconclusive"

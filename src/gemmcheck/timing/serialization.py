@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from gemmcheck.problem import Problem
 
 T = TypeVar("T")
+MAY_BE_ABSENT = {"may_be_absent": True}  # the metadata of a field that older files lack
 _annotations = functools.cache(typing.get_type_hints)
 
 
@@ -61,11 +62,12 @@ def _decoded(kind: Any, text: str, where: str) -> Problem | bytes:
 
 def _instance(kind: Any, value: dict[str, Any], where: str) -> Any:
     fields = {}
-    for name, annotation in _annotations(kind).items():
-        place = f"{where}.{name}".lstrip(".")
-        if name not in value:
+    for each in dataclasses.fields(kind):
+        place = f"{where}.{each.name}".lstrip(".")
+        if each.name in value:
+            fields[each.name] = _load(_annotations(kind)[each.name], value[each.name], place)
+        elif each.metadata != MAY_BE_ABSENT:
             raise ValueError(f"{place} is missing")
-        fields[name] = _load(annotation, value[name], place)
     try:
         return kind(**fields)
     except ValueError as error:

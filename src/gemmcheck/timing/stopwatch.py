@@ -60,7 +60,8 @@ class Stopwatch:
         self, passed: Sequence[tuple[Candidate, CandidateResult]], old: TimingCase | None
     ) -> VerifiedKernel:
         candidates = [candidate for candidate, _ in passed]
-        best = fastest(self._checker, candidates[0].problem, candidates, old.winner.name if old else None)
+        incumbent = old.winner.name if old else None
+        best = fastest(self._checker, candidates[0].problem, candidates, incumbent, self.plan.l2)
         self._winners[best.problem, best.backend] = self._storable(*passed[candidates.index(best)])
         return self._winners[best.problem, best.backend]
 

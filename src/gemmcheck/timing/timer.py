@@ -22,6 +22,7 @@ class Plan:
     rounds: int = ROUNDS
     seconds: float = 0.0  # further rounds are added until they fill this much device time
     fresh: bool = False  # in another process than the last job, as a second measurement should be
+    l2: str = "warm"  # if "cold", the cache is flushed before every launch
 
 
 _TIME_LIMIT = 3600  # most of which may go into waiting for the GPU
@@ -52,6 +53,8 @@ def measure(
     try:
         if plan.fresh:
             checker.pool.submit(serve.retire).result()
+        # AMD's driver gives even idle queues time slices, once there are more than the GPU can hold.
+        checker.pool.stop_idle(keep=1)
         return checker.pool.submit(_measure, problem, candidates, plan, time_limit=_TIME_LIMIT).result()
     except WorkerLost as loss:
         raise CannotCheck(f"while timing {problem}, {loss}") from None
@@ -65,26 +68,31 @@ def _measure(problem: Problem, candidates: Sequence[Candidate], plan: Plan) -> l
     assert isinstance(gpu, Gpu)
     kernels = [candidate.build(gpu.target) for candidate in candidates]
     with gpu.reserved(alone=True):
-        return rounds.run(problem, kernels, plan.rounds, plan.seconds)
+        return rounds.run(problem, kernels, plan.rounds, plan.seconds, cold=plan.l2 == "cold")
 
 
-_SCREENING = Plan(rounds=5)
+_SCREENING_ROUNDS = 5
 _FINALISTS = 4
 
 
 def fastest(
-    checker: Checker, problem: Problem, candidates: Sequence[Candidate], incumbent: str | None = None
+    checker: Checker,
+    problem: Problem,
+    candidates: Sequence[Candidate],
+    incumbent: str | None = None,
+    l2: str = "warm",
 ) -> Candidate:
     """Ties go to the candidate named `incumbent` and then to the earlier one, so that they rarely flip."""
     finalists = sorted(candidates, key=lambda each: each.name != incumbent)
     if len(finalists) > _FINALISTS:
-        times = [statistics.median(each) for each in measure(checker, problem, finalists, _SCREENING)]
+        screening = Plan(_SCREENING_ROUNDS, l2=l2)
+        times = [statistics.median(each) for each in measure(checker, problem, finalists, screening)]
         limit = sorted(times)[_FINALISTS - 1]
         pairs = zip(finalists, times, strict=True)
         finalists = [each for each, time in pairs if time <= limit or each.name == incumbent]
     if len(finalists) == 1:
         return finalists[0]
-    samples = measure(checker, problem, finalists)
+    samples = measure(checker, problem, finalists, Plan(l2=l2))
     best = min(samples, key=lambda each: intervals.paired(each, samples[0]).ratio)
     entries = zip(finalists, samples, strict=True)
     return next(each for each, own in entries if intervals.paired(own, best).verdict != "slower")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,13 @@ def main() -> None:
 
 
 def _on_gpu(target: Target, untuned: list[str], calls: list[Call]) -> dict[str, Any]:
+    start = time.monotonic()
     replays = [asdict(replay.on_gpu(line)) for line in untuned]
     wrong = [f"{call}: {message}" for call in calls for message in _wrong_results(call, target)]
     return {
         "replays": replays,
         "wrong": wrong,
+        "seconds": time.monotonic() - start,
         "ordinal": torch.cuda.current_device(),
         "validators": dict(tunable.get_validators()),
         "solutions": replay.solutions(),

@@ -34,6 +34,20 @@ _SCALARS = st.sampled_from([1, 1, 1, 2, 0.5, -1.25])
 _STEP = 4  # Hypothesis often varies its last example, so neighbours are alike
 
 
+def in_precision(calls: list[Call], *, tf32: bool) -> list[Call]:
+    """The calls that one process can make.
+
+    On ROCm, TunableOp lists the float op's solutions at its first call, for f32 or for TF32. A process that
+    starts in the other precision then aborts on loading a result whose solution it lacks.
+    """
+    return [call for call in calls if call.problem.tf32 == tf32]
+
+
+def count_within(seconds: float, seconds_a_call: float) -> int:
+    """How many calls of each function the suite can tune in this time. It tunes each one three times."""
+    return max(int(seconds / (3 * seconds_a_call) - len(_CORNERS)) // (len(_FUNCTIONS) + 1), 1)
+
+
 def calls_for(target: Target, each: int, *, seed: int) -> list[Call]:
     """The corner cases, and up to `each` drawn calls of every function. No two can share a key."""
     strategies = [_calls(function) for function in _FUNCTIONS]

@@ -45,6 +45,7 @@ class ProcessResult:
     validators: dict[str, str] = field(default_factory=dict)
     solutions: dict[str, str] = field(default_factory=dict)  # by key: what TunableOp knew at the end
     appends: bool = True  # older releases write their files anew instead
+    seconds: float = 0  # for the GEMMs, without the start
 
     def log(self, name: str) -> Log:
         """A file of the folder. One that was never written is empty."""

@@ -127,6 +127,10 @@ _IN_PLACE = {
     "s_bitset0_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a & ~(1 << (bit & 31))),
     "s_bitset1_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a | 1 << (bit & 31)),
 }
+for _size in (32, 64):
+    _IN_PLACE[f"s_cmov_b{_size}"] = _ScalarOperation(
+        f"u{_size} u{_size} u{_size} scc", lambda old, new, scc: np.where(scc, new, old)
+    )
 # These end in a 16-bit constant, which the name's type extends.
 _SHORT = {
     "s_movk_i32": _TABLE["s_mov_b32"],

@@ -22,7 +22,7 @@ from gemmcheck.emulator.operands import (
     with_sign,
     writer,
 )
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.emulator.waves import EXEC, Waves
 
 # SDWA's names for the parts of a register: (offset, width) in bits.
 _PARTS = {
@@ -177,6 +177,22 @@ def _truth_table(kind: str) -> Decoder:
     return decode
 
 
+def _setting_exec(compare: Decoder) -> Decoder:
+    """v_cmpx writes its result to EXEC as well."""
+
+    def decode(statement: Statement) -> Instruction:
+        plain, read = compare(statement).execute, reader(statement.operands(3)[0], "u64")
+
+        def execute(waves: Waves) -> None:
+            assert plain is not None
+            plain(waves)
+            waves.set_scalar_pair(EXEC, read(waves))
+
+        return Instruction(execute)
+
+    return decode
+
+
 def _decoders(table: dict[str, Definition]) -> dict[str, Decoder]:
     return {mnemonic: _plain(*operation) for mnemonic, operation in table.items()}
 
@@ -186,6 +202,11 @@ DECODERS: dict[str, Decoder] = {
     **{
         name: _half_writing(*each)
         for name, each in (integer_table.HALF_WRITING | float_table.HALF_WRITING).items()
+    },
+    **{
+        name.replace("v_cmp_", "v_cmpx_"): _setting_exec(decoder)
+        for name, decoder in _decoders(integer_table.TABLE | float_table.TABLE).items()
+        if name.startswith("v_cmp_")
     },
     "v_pack_b32_f16": _pack_halves,
     **needing("cdna3", _decoders(float_table.BEFORE_CDNA3), present=False),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from gemmcheck.checker.text import describe_finding
 from gemmcheck.core.target import Target
 from gemmcheck.harness.run import RUN
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
-from gemmcheck.timing import baseline, serialization
+from gemmcheck.timing import baseline, serialization, verdicts
 from gemmcheck.timing.baseline import Baseline, CaseKey
 from gemmcheck.timing.comparison import BaselineComparison, CaseResult, unmeasured, vanished
 
@@ -26,6 +27,8 @@ class Baselines:
             None if name is None else config.invocation_params.dir / Path(name).expanduser()
             for name in (config.option.gemm_baseline, config.option.gemm_save_baseline)
         )
+        self.tolerance = verdicts.parse_tolerance("--gemm-tolerance", config.option.gemm_tolerance)
+        self.l2: str = config.option.gemm_l2
         self.old = baseline.read(self._source) if self._source else None
         self.requested = bool(self._source or self._destination)
         self.left_out: set[CaseKey] = set()  # by the user's selection of tests
@@ -34,9 +37,16 @@ class Baselines:
         self._obstacles: dict[CaseKey, str] = {}
         self._missing: list[CaseResult] = []
         self._saved_to: Path | None = None
+        self._kept = 0
 
     def refusal(self, target: Target) -> str | None:
-        return baseline.refusal(str(self._source), self.old.target, "this run", target) if self.old else None
+        own = Baseline(target, l2="warm" if target.emulated else self.l2)
+        return baseline.refusal(str(self._source), self.old, "this run", own) if self.old else None
+
+    @property
+    def earlier(self) -> list[Baseline]:
+        """The file that is to be replaced, and the one to compare with."""
+        return list(filter(None, [self._replaced, self.old]))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "gemmcheck_case", None):
@@ -66,7 +76,8 @@ class Baselines:
                 terminalreporter.line(line)
         if self._destination:
             done = f"saved {len(self._measured)} cases to" if self._saved_to else "nothing was saved to"
-            terminalreporter.line(f"{done} {self._destination}")
+            kept = f", which also keeps {self._kept} that this run left out" * bool(self._kept)
+            terminalreporter.line(f"{done} {self._destination}{kept}")
 
     def to_json(self) -> dict[str, Any] | None:
         comparison = self._comparison()
@@ -81,7 +92,7 @@ class Baselines:
             return None
         timings = [case for each, _ in measured for case in each.timings]
         costs = [case for each, _ in measured for case in each.costs]
-        return BaselineComparison(self.old, Baseline(first.target, timings, costs, first.saved), case_results)
+        return BaselineComparison(self.old, replace(first, timings=timings, costs=costs), case_results)
 
     def _close(self, session: pytest.Session) -> None:
         for key, case in self.old.cases.items() if self.old else ():
@@ -111,13 +122,15 @@ class Baselines:
 
     def _save(self, path: Path, comparison: BaselineComparison) -> None:
         """A baseline that the run does not live up to is never replaced by that same run."""
-        if self._source and path.exists() and path.samefile(self._source) and comparison.exit_status:
+        falls_short = comparison.exit_status or any(each.trend.was_slower for each in comparison.case_results)
+        if self._source and path.exists() and path.samefile(self._source) and falls_short:
             return
-        new, earlier = comparison.new, self.old or self._replaced
-        if earlier and baseline.same_device(earlier.target, new.target):
-            new = new.succeeding(earlier)
+        alike = [each for each in self.earlier if not baseline.refusal("", each, "", comparison.new)]
+        new = comparison.new.succeeding(alike[-1]) if alike else comparison.new
+        for earlier in alike:  # only a case that no test has any more is dropped
+            new = new.with_cases_of(earlier, (self.left_out | self._obstacles.keys()) - self._measured.keys())
         baseline.write(path, new)
-        self._saved_to = path
+        self._saved_to, self._kept = path, len(new.cases) - len(self._measured)
 
 
 def fail_closing_test(session: pytest.Session, message: str, record: dict[str, Any]) -> None:

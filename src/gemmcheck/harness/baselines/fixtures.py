@@ -35,6 +35,7 @@ class _Measuring:
         baselines = item.config.stash[BASELINES]
         if refusal := baselines.refusal(gemm.target):
             raise CannotCheck(refusal)
+        self._baselines = baselines
         self._old = baselines.old or Baseline(gemm.target)
 
     def _conclude(self, result: ProblemResult, new: Baseline, case_result: CaseResult) -> None:
@@ -65,8 +66,11 @@ class Costs(_Measuring):
         if case is None:
             return self._give_up(result)
         old = next((each for each in self._old.costs if each.key == case.key), None)
-        new = Baseline(self._gemm.target, costs=[replace(case, suite=suite_of(self._item))])
-        self._conclude(result, new, cost_rules.judge(old, case))
+        judged = cost_rules.judge(old, case)
+        new = Baseline(
+            self._gemm.target, costs=[replace(case, suite=suite_of(self._item), trend=judged.trend)]
+        )
+        self._conclude(result, new, judged)
 
 
 class Timings(_Measuring):
@@ -91,7 +95,7 @@ class Timings(_Measuring):
         # A session ends with the plan's rounds, however long pytest-benchmark's options make the first.
         times, sessions = first[0], [[each[: stopwatch.plan.rounds] for each in first]]
         retime = None
-        if reference and self._item.config.stash[BASELINES].requested:
+        if reference and self._baselines.requested:
             sessions += stopwatch.sessions(winner, reference, SESSIONS - 1)
             retime = functools.partial(stopwatch.sessions, winner, reference, SESSIONS)
         case = TimingCase(
@@ -106,13 +110,21 @@ class Timings(_Measuring):
             "tflops": problem.flops / statistics.median(times) / 1e6,
             "winner": case.winner.name,
             "config": next(checked.config for _, checked in passed if checked.name == case.winner.name),
+            "l2": stopwatch.plan.l2,
             **stopwatch.target.to_json(),
         }
         recorder.record(problem, times, facts)
         case_result = verdicts.judge(
-            old, case, cases=len(self._old.timings), stopwatch=stopwatch, retime=retime
+            old,
+            case,
+            cases=len(self._old.timings),
+            stopwatch=stopwatch,
+            retime=retime,
+            l2=stopwatch.plan.l2,
+            tolerance=self._baselines.tolerance,
         )
-        self._conclude(result, Baseline(stopwatch.target, timings=[case]), case_result)
+        new = Baseline(stopwatch.target, [replace(case, trend=case_result.trend)], l2=stopwatch.plan.l2)
+        self._conclude(result, new, case_result)
 
 
 @pytest.fixture
@@ -123,7 +135,7 @@ def costs(request: pytest.FixtureRequest, gemm: Gemm) -> Costs:
 @pytest.fixture(scope="session")
 def gemm_stopwatch(pytestconfig: pytest.Config, gemm_run: SuiteRun) -> Stopwatch:
     rounds = max(pytestconfig.option.benchmark_min_rounds, ROUNDS)
-    return Stopwatch(gemm_run.checker, Plan(rounds))
+    return Stopwatch(gemm_run.checker, Plan(rounds, l2=pytestconfig.stash[BASELINES].l2))
 
 
 @pytest.fixture

@@ -80,14 +80,12 @@ def _left_out(
     config: pytest.Config, collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]
 ) -> set[CaseKey]:
     """The cases that were deselected, or whose file was not named or only in part. They have not vanished."""
-    old = config.stash[BASELINES].old
-    if old is None:
-        return set()
+    cases = {key: case for each in config.stash[BASELINES].earlier for key, case in each.cases.items()}
     narrowed = {Path(word.partition("::")[0]).resolve() for word in config.args if "::" in word}
     whole = {suite_of(item) for item in collected if item.path.resolve() not in narrowed}
     known = set(map(key_of, collected))
     return {
         key
-        for key, case in old.cases.items()
+        for key, case in cases.items()
         if key in known or (case.suite not in whole and (SUITES / case.suite).is_file())
     } - set(map(key_of, selected))

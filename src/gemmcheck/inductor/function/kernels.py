@@ -17,7 +17,7 @@ from gemmcheck.emulator.machine import Machine
 from gemmcheck.inductor.triton.compiler import TritonBuild
 from gemmcheck.inductor.triton.kernel import (
     compile_first_config,
-    emulated_launch,
+    emulate,
     load_autotuner,
     load_on_gpu,
     machine_code,
@@ -70,7 +70,7 @@ class WrapperTritonKernel(WrapperKernel):
             return
         arguments, grid = self._autotuner._interpret_args_grid(arguments, self._config)
         values = [each.data_ptr() if isinstance(each, torch.Tensor) else each for each in arguments]
-        self.machine.launch(emulated_launch(self.built.compiled, grid, values))
+        emulate(self.machine, self.built.compiled, grid, values)
 
 
 class WrapperCkKernel(WrapperKernel):

@@ -45,8 +45,13 @@ def load_on_gpu(autotuner: Any) -> None:
             raise Rejected(str(error)) from None
 
 
-def emulated_launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> Launch:
-    """The launch that Triton's launcher would make with these run-time arguments. Pointers are addresses."""
+def emulate(machine: Machine, compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> None:
+    """Does what Triton's launcher would with these run-time arguments. Pointers are addresses."""
+    if 0 not in grid:
+        machine.launch(_launch(compiled, grid, values))
+
+
+def _launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> Launch:
     # A size of 1 is passed to the launcher but compiled in. Block sizes come last and are not passed.
     typed = zip(compiled.src.signature.values(), values, strict=False)
     passed = [(kind, value) for kind, value in typed if kind != "constexpr"]
@@ -87,7 +92,7 @@ class TemplateKernel(Kernel):
 
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
         values = [*(addresses[name] for name in self.operands), *self.sizes]
-        machine.launch(emulated_launch(self.compiled, self.grid, values))
+        emulate(machine, self.compiled, self.grid, values)
 
     def binary(self) -> Binary | None:
         metadata = self.compiled.metadata

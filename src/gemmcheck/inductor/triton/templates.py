@@ -98,6 +98,11 @@ def heuristics_module() -> Any:
     raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
 
 
+def turn_off_origami() -> None:
+    """As if it were not installed. It would replace the config under test, after our hook, with its own."""
+    heuristics_module().origami = None
+
+
 def protect_lists() -> None:
     """Inductor rewrites its config lists in place. With copies, every lowering is like a process's first."""
     base = heuristics_module().BaseConfigHeuristic

@@ -55,6 +55,14 @@ class Pool:
         refused.cancel()
         return refused
 
+    def stop_idle(self, *, keep: int) -> None:
+        """Ends the workers that have no job, but for the `keep` that had one last. Others start on demand."""
+        with self._lock:
+            spare = self._idle[: max(len(self._idle) - keep, 0)]
+            del self._idle[: len(spare)]
+        for worker in spare:
+            worker.stop()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

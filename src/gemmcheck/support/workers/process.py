@@ -20,6 +20,7 @@ _SETTINGS = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "HSA_DISABLE_COREDUMP_ON_EXCEPTION": "1",
+    "HIPBLASLT_ALLOW_TF32": "1",  # up to torch 2.9, ROCm builds ignore allow_tf32 without it
     # Keep freed arrays in the heap: page faults on fresh ones would halve the emulator's speed.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
