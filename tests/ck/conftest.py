@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gemmcheck.ck import rocm, sources, toolchain
+from gemmcheck.ck import compiler_download, rocm, sources, toolchain
 from gemmcheck.support.errors import CannotCheck
 
 
@@ -20,7 +20,9 @@ def ck():
 def compiler(tmp_path_factory):
     """The stand-in ROCm home, made once, in a folder with a space in its name."""
     with pytest.MonkeyPatch.context() as patch:
+        clang = rocm._system_clang() or compiler_download.downloaded()
         patch.setenv("GEMMCHECK_CACHE", str(tmp_path_factory.mktemp("shared cache")))
+        patch.setattr(rocm, "_system_clang", lambda: clang)
         try:
             return rocm.for_emulation()
         except CannotCheck as error:
@@ -33,6 +35,9 @@ def empty_cache(tmp_path, monkeypatch, compiler):
     (tmp_path / "cache/ck").mkdir(parents=True)
     (tmp_path / "cache/ck" / compiler.home.name).symlink_to(compiler.home)
     monkeypatch.setenv("GEMMCHECK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        rocm, "_system_clang", lambda: compiler.clang
+    )  # a downloaded one is in the real cache
     find_spec = importlib.util.find_spec
 
     def only_from_this_test(name, *rest):

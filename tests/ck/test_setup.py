@@ -5,14 +5,23 @@ import json
 import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from gemmcheck.ck import folders, sources, toolchain
+from gemmcheck.ck import compiler_download, folders, package_checks, rocm, sources, toolchain
 from gemmcheck.commands import cli
 from gemmcheck.support.errors import CannotCheck
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+@pytest.fixture
+def tree(tree, monkeypatch):
+    """It has too few files to build anything, which these tests overlook."""
+    for check in ("missing_headers", "import_faults"):
+        monkeypatch.setattr(package_checks, check, lambda _: [])
+    return tree
 
 
 def set_up(*words):
@@ -179,8 +188,47 @@ def test_bad_input_is_named(words, cause, capsys, tmp_path, monkeypatch):
     assert cause in capsys.readouterr().err
 
 
-def test_without_clang_the_packages_to_install_are_named(tree, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("PATH", str(tmp_path))
+@pytest.mark.parametrize(
+    "lost", ["include/ck/config.h", "include/ck/ck.hpp", "universal_gemm/gen_instances.py"]
+)
+def test_a_package_that_cannot_be_built_is_not_ready(copy_of_ck, capsys, lost):
+    package = copy_of_ck().source.folder
+    assert set_up("--folder", package) == 0
+    (package / lost).unlink()
+    capsys.readouterr()
+    assert set_up("--folder", package) == 2
+    out, err = capsys.readouterr()
+    assert (out, Path(lost).stem in err) == ("", True)
+
+
+@pytest.fixture
+def no_clang(tmp_path, monkeypatch):
+    monkeypatch.setattr(rocm, "_system_clang", lambda: None)
     monkeypatch.setenv("ROCM_HOME", str(tmp_path))
+
+
+@pytest.mark.usefixtures("no_clang")
+def test_the_compiler_is_not_downloaded_if_that_is_forbidden(tree, monkeypatch, capsys):
+    monkeypatch.setenv("GEMMCHECK_NO_DOWNLOAD", "1")
+    monkeypatch.setattr(compiler_download, "download", lambda: pytest.fail("it was downloaded"))
     assert set_up("--folder", tree) == 3
-    assert "clang-22 lld-22 llvm-22 clang-tools-22" in capsys.readouterr().err
+    assert "1.8 GB" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("no_clang")
+def test_a_failed_download_is_named_and_leaves_no_compiler(tree, tmp_path, monkeypatch, capsys):
+    monkeypatch.delenv("GEMMCHECK_NO_DOWNLOAD", raising=False)
+    monkeypatch.setenv("GEMMCHECK_CONDA_CHANNEL", (tmp_path / "no channel").as_uri())
+    assert set_up("--folder", tree) == 3
+    assert "downloading clang 22 from conda-forge failed" in capsys.readouterr().err
+    assert not (folders.root() / "clang-22").exists()
+
+
+def test_the_rock_wheel_with_the_compiler_is_preferred(tmp_path, monkeypatch):
+    for name in ("_rocm_sdk_core", "_rocm_sdk_devel"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("ROCM_HOME", "ROCM_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    assert rocm._installed_home() == tmp_path / "_rocm_sdk_devel"

@@ -1,4 +1,4 @@
-"""What a worker does as the GPU fills up. The driver is a mock."""
+"""What a worker does as the GPU fills up, or refuses a launch. The driver is a mock."""
 
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -48,3 +48,10 @@ def test_a_driver_without_memory_is_no_finding(monkeypatch, retire, message):
     with pytest.raises(CannotCheck, match="too little free memory"):
         run(monkeypatch, 79, 79, RuntimeError(message))
     assert retire.called
+
+
+def test_a_launch_that_tritons_launcher_turns_into_a_system_error_is_a_crash(monkeypatch, retire):
+    error = SystemError("<built-in function launch> returned a result with an exception set")
+    error.__cause__ = RuntimeError("Triton Error [HIP]:  Code: 1, Messsage: invalid argument")
+    [finding] = run(monkeypatch, 1, 1, error).findings
+    assert (finding.kind, finding.message, retire.called) == ("crash", str(error.__cause__), True)

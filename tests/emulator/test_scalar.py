@@ -103,6 +103,7 @@ WITH_CONSTANT = {
     },
 }
 SAVING_EXEC = {f"s_{name}_saveexec_b64": logic for name, logic in LOGIC.items()}
+MOVING_IF = {"s_cmov_b32": "u32", "s_cmov_b64": "u64"}
 SCC_BEFORE = [case % 3 % 2 for case in range(CASES)]
 
 
@@ -121,7 +122,7 @@ def sources(kinds):
 
 
 def test_every_scalar_instruction_has_a_case():
-    assert {*ARITHMETIC, *COMPARISONS, *WITH_CONSTANT, *SAVING_EXEC} == set(scalar.DECODERS)
+    assert {*ARITHMETIC, *COMPARISONS, *WITH_CONSTANT, *SAVING_EXEC, *MOVING_IF} == set(scalar.DECODERS)
 
 
 @pytest.mark.parametrize("mnemonic", ARITHMETIC)
@@ -157,6 +158,13 @@ def test_a_short_constant_is_extended_as_the_name_says(mnemonic, constant):
         value, scc = function(decode(f"{sign}32", bits), decode(f"{sign}16", constant))
         due.append((encode("u32", value), before if scc is None else scc))
     assert results(f"{mnemonic} s4, {constant:#x}", {"s4": column}) == due
+
+
+@pytest.mark.parametrize("mnemonic", MOVING_IF)
+def test_a_conditional_move_keeps_the_register_unless_scc_is_set(mnemonic):
+    inputs = sources([MOVING_IF[mnemonic]] * 2)
+    due = [(new if scc else old, scc) for old, new, scc in zip(*inputs.values(), SCC_BEFORE, strict=True)]
+    assert results(f"{mnemonic} {', '.join(inputs)}", inputs, next(iter(inputs))) == due
 
 
 @pytest.mark.parametrize("mnemonic", SAVING_EXEC)

@@ -163,7 +163,7 @@ DIVISION = """v_div_scale_f32 v5, s[4:5], v2, v2, v1; v_rcp_f32_e32 v6, v5
 def test_every_float_instruction_has_a_case():
     division = {word for word in DIVISION.split() if word.startswith("v_div")}
     assert {*PLAIN, *OTHER_FORMS, *division} == {
-        name for name in vector.DECODERS if name.endswith("f16") or "f32" in name
+        name.replace("v_cmpx_", "v_cmp_") for name in vector.DECODERS if name.endswith("f16") or "f32" in name
     }
 
 

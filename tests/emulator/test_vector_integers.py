@@ -5,9 +5,11 @@ import operator
 import pytest
 from isa_lanewise import check
 from isa_values import (
+    CASES,
     leading_signs,
     leading_zeros,
     operands,
+    register,
     reverse,
     signed,
     trailing_zeros,
@@ -133,11 +135,22 @@ OTHER_FORMS = {
     ),
 }
 COUNTING = {"v_mbcnt_lo_u32_b32": 0, "v_mbcnt_hi_u32_b32": 32}
+SETTING_EXEC = [name for name in vector.DECODERS if name.startswith("v_cmpx_")]
 
 
 def test_every_integer_instruction_has_a_case():
     others = {name for name in vector.DECODERS if name.endswith("f16") or "f32" in name}
-    assert {*PLAIN, *OTHER_FORMS, *COUNTING} == set(vector.DECODERS) - others
+    assert {*PLAIN, *OTHER_FORMS, *COUNTING} == set(vector.DECODERS) - others - {*SETTING_EXEC}
+
+
+@pytest.mark.parametrize("mnemonic", SETTING_EXEC)
+def test_cmpx_gives_the_plain_comparison_and_makes_it_the_mask(mnemonic):
+    kind = "u64" if mnemonic.endswith("64") else "u32"
+    inputs = dict(zip((register("v", first, kind) for first in (10, 12)), operands(kind, kind), strict=True))
+    code = f"""s_mov_b32 exec_lo, 0xffff00ff; {mnemonic.replace("cmpx", "cmp")} s[4:5], {", ".join(inputs)}
+        {mnemonic} s[6:7], {", ".join(inputs)}; s_mov_b64 s[8:9], exec"""
+    outcome = run(code, inputs, ["s[4:5]", "s[6:7]", "s[8:9]"], threads=CASES)
+    assert outcome["s[4:5]"] == outcome["s[6:7]"] == outcome["s[8:9]"]
 
 
 @pytest.mark.parametrize("mnemonic", PLAIN)

@@ -53,6 +53,15 @@ def test_letter_case_line_ends_and_the_file_name_do_not_matter(tmp_path):
     assert sides.read(tmp_path / "list.json") == sides.read(FIVE)
 
 
+@pytest.mark.parametrize("name", ["list.toml", "LIST.TOML"])
+def test_a_toml_file_is_never_read_as_a_snapshot_whose_code_would_run(tmp_path, capsys, monkeypatch, name):
+    monkeypatch.setattr(sides.snapshot, "read", lambda _: pytest.fail("it was read as a snapshot"))
+    (tmp_path / name).write_text('\n{"format": "gemmcheck snapshot", "format_version": 1}')
+    for words in ([tmp_path / name], [FIVE, "--base", tmp_path / name]):
+        assert cli.main(["gate", *map(str, words)]) == 2
+        assert "only ever read as a config list" in capsys.readouterr().err
+
+
 def test_a_written_list_reads_back_as_the_whole_list(tmp_path):
     configs = config_list.read(FIVE).configs
     config_list.write(tmp_path / "list.toml", list(configs), amd=True, comment="two\nlines")

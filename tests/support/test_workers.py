@@ -41,6 +41,19 @@ def assert_all_end(path):
     eventually(lambda: not any(runs(int(pid)) for pid in path.read_text().split()), 10)
 
 
+def test_idle_workers_can_be_ended_but_for_the_latest():
+    pool = Pool(2, {}, os.getpid)
+    try:
+        for job in [pool.submit(time.sleep, 0.5) for _ in range(2)]:
+            job.result()
+        latest = pool.submit(os.getpid).result()
+        assert len(pool._idle) == 2
+        pool.stop_idle(keep=1)
+        assert (len(pool._idle), pool.submit(os.getpid).result()) == (1, latest)
+    finally:
+        pool.close()
+
+
 def the_only_finding(checker, backend):
     result = checker.check(Request(PROBLEM, backend))
     assert [candidate.status for candidate in result.candidates] == ["passed", "failed", "passed"]

@@ -91,7 +91,8 @@ def winner(document):
     ("damage", "cause"),
     [
         (lambda document: document.update(format="results"), "not a gemmcheck baseline"),
-        (lambda document: document.update(format_version=2), "format version 2"),
+        (lambda document: document.update(format_version=3), "format version 3"),
+        (lambda document: document.update(l2="tepid"), "l2 must be warm or cold"),
         (lambda document: document.pop("target"), "target is missing"),
         (lambda document: document.update(timings={}), "timings cannot be {}"),
         (lambda document: document.update(timings=[]), "without cases"),
@@ -133,6 +134,14 @@ def test_saved_samples_alone_show_a_slowdown_through_the_reference(compare, edit
     assert (status, verdicts(document).count("same")) == (1, 5)
     assert (case["verdict"], case["method"], case["changed"]) == ("slower", "reference", "neither")
     assert case["interval"][0] < 1.1 < case["interval"][1]
+    assert compare(saved, edited(saved, slow_down), "--no-replay", "--tolerance", "10%")[0] == 0
+    assert compare(saved, edited(saved, slow_down), "--no-replay", "--tolerance", "5")[0] == 1
+
+
+@pytest.mark.parametrize("text", ["-1", "nan", "inf", "2,5", ""])
+def test_a_tolerance_is_a_percentage(compare, saved, text):
+    status, _, err = compare(saved, saved, f"--tolerance={text}")
+    assert (status, "is not a percentage" in err) == (2, True)
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 import stored_launches
 import torch
+from hip_launches import MODULE_LAUNCHES, PROBLEM, TILE, emulator_accepts
 
 from gemmcheck.backends.triton import Triton
-from gemmcheck.checker import Checker, Request
+from gemmcheck.checker import Request
 from gemmcheck.core.binary import Binary, Dispatch
 from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
@@ -22,10 +23,12 @@ HIP = """
 #include <stdint.h>
 #include <string.h>
 uint64_t seen[12];
+int last_error;  // as in the real runtime, it stays until somebody asks for it
+int hipGetLastError(void) { int error = last_error; last_error = 0; return error; }
 int hipDriverGetVersion(int *version) { *version = 70051831; return 0; }
 int hipModuleLoadData(void **module, const void *image) {
   *module = (void *)0x1100000000;
-  return memcmp(image, "a\\0b", 3) ? 200 : 0;
+  return memcmp(image, "a\\0b", 3) ? last_error = 200 : 0;
 }
 int hipModuleGetFunction(void **function, void *module, const char *name) {
   *function = (char *)module + 1;
@@ -87,6 +90,7 @@ def test_a_code_object_is_launched_through_hip_with_whole_pointers(hip):
     assert driver.version(amd=True) == "70051831"
     with pytest.raises(CannotCheck, match="could not load the kernel: error 200"):
         driver.function(True, b"damaged", "triton_mm", 0)
+    assert hip.hipGetLastError() == 0, "CK's next launch would take the error for its own"
 
 
 def test_a_ck_library_is_called_as_inductor_calls_it(compiled):
@@ -102,10 +106,16 @@ def test_a_ck_library_is_called_as_inductor_calls_it(compiled):
         StoredKernel(Binary(library[:10], "ck_instance", ["a", "out"], [1, 4]), MI300).launch(tensors)
 
 
-def test_a_stored_triton_kernel_describes_the_launch_that_was_checked():
-    with Checker("gfx942") as checker:
-        candidate = checker.offer(Request(Problem.of("bmm", "2x133x259x77", "f16"), Triton())).candidates[0]
-        binary, launch, values = checker.pool.submit(stored_launches.stored_and_checked, candidate).result()
+def test_a_stored_triton_kernel_describes_the_launch_that_was_checked(checker):
+    candidate = checker.offer(Request(Problem.of("bmm", "2x133x259x77", "f16"), Triton())).candidates[0]
+    binary, launch, values = checker.pool.submit(stored_launches.stored_and_checked, candidate).result()
     assert (binary.content[:4], binary.entry) == (b"\x7fELF", launch.name)
     assert binary.dispatch == Dispatch(list(launch.grid), launch.block[0], launch.lds_bytes)
     assert values == [1, 2, 3, *binary.sizes, 0, 0]
+
+
+def test_the_emulator_refuses_the_launches_that_hip_was_seen_to_refuse(checker):
+    [candidate] = checker.offer(Request(PROBLEM, TILE)).candidates
+    _, launch, _ = checker.pool.submit(stored_launches.stored_and_checked, candidate).result()
+    seen = {name: emulator_accepts(launch, dispatch) for name, (dispatch, _) in MODULE_LAUNCHES.items()}
+    assert seen == {name: is_accepted for name, (_, is_accepted) in MODULE_LAUNCHES.items()}

@@ -24,9 +24,7 @@ class CodeObject:
         self._symbols = {name: int(address, 16) for address, _, name in map(str.split, symbols.splitlines())}
 
     def name_at(self, descriptor: int) -> str | None:
-        found = (
-            name[:-3] for name, at in self._symbols.items() if at == descriptor and name.endswith(".kd")
-        )
+        found = (name[:-3] for name, at in self._symbols.items() if at == descriptor and name.endswith(".kd"))
         return next(found, None)
 
     @functools.cache  # noqa: B019
