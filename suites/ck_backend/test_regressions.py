@@ -50,7 +50,6 @@ def test_a_matrix_past_2_gib_is_refused_or_right(gemm, case):
 
 
 @premerge
-@pytest.mark.known_issue("ck-batch-past-grid-limit")
 @cases("bmm-bf16-70000x16x16x16-b256:1:16")
 def test_a_batch_may_exceed_the_grid_limit(gemm, case):
     gemm.check(case)

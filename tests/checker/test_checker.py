@@ -90,6 +90,11 @@ def test_the_crosscheck_runs_every_candidate_on_both_sides(checker):
     assert {each.status for each in comparisons} == {"agreed"}
 
 
+def test_the_crosscheck_does_not_drop_a_problem_that_has_no_kernel(checker):
+    [comparison] = compare_all(checker, [Problem.parse("mm-f16-0x9x7")])
+    assert comparison.status == "unchecked"
+
+
 def test_the_crosscheck_reports_differing_values_and_verdicts():
     right = TrialResult([], output=torch.tensor([1.0, torch.nan, 3.0]))
     other = dataclasses.replace(right, output=torch.tensor([1.0, torch.nan, 4.0]))

@@ -202,7 +202,7 @@ def test_a_package_that_cannot_be_built_is_not_ready(copy_of_ck, capsys, lost):
 
 
 @pytest.fixture
-def no_clang(tmp_path, monkeypatch):
+def no_clang(tmp_path, monkeypatch, empty_cache):
     monkeypatch.setattr(rocm, "_system_clang", lambda: None)
     monkeypatch.setenv("ROCM_HOME", str(tmp_path))
 

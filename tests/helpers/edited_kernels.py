@@ -53,6 +53,13 @@ class Edited(Triton):
         return Offer(candidates)
 
 
+class Overruled(Triton):
+    """As if something later in Inductor put another config in the place of the one asked for."""
+
+    def applied(self, target):
+        return Triton((TritonConfig(32, 32, 16),)).applied(target)
+
+
 def check_edited(checker, problem, config="BLOCK_M=32,BLOCK_N=32,BLOCK_K=16", **edits):
     """The result of the one candidate."""
     backend = Edited((TritonConfig.parse(config),), **edits)

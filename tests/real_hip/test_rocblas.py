@@ -1,4 +1,4 @@
-"""AMD wrote rocBLAS's kernels, and they are right on hardware. So exact products from them test the emulator."""
+"""rocBLAS's kernels are AMD's, and right on hardware. So exact products from them test the emulator."""
 
 import pytest
 from hip_model import jobs

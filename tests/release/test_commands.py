@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import os
 
 import pytest
 
+from gemmcheck.ck import toolchain
 from gemmcheck.commands import cli
+from gemmcheck.support.errors import CannotCheck
 
 PROBE = "mm-f16-256x256x512"
 
@@ -86,11 +89,14 @@ def test_doctor_exits_with_0_if_the_emulator_works(command, lost_keys):
 
 
 def test_setup_takes_a_folder(command, lost_keys, tmp_path):
-    package = tmp_path / "ck4inductor"
-    package.mkdir()
-    status, document = command("setup", "ck", "--folder", package, GEMMCHECK_CACHE=str(tmp_path / "cache"))
-    if status == 3 and "apt-get install" in document["error"]:
-        pytest.skip(document["error"])
+    try:
+        ready = toolchain.find(emulated=True)
+    except CannotCheck as error:
+        pytest.skip(str(error))
+    package, path = ready.package, f"{ready.rocm.clang.parent}{os.pathsep}{os.environ['PATH']}"
+    status, document = command(
+        "setup", "ck", "--folder", package, GEMMCHECK_CACHE=str(tmp_path / "cache"), PATH=path
+    )
     assert (status, document["package"]) == (0, str(package.resolve()))
     assert lost_keys("setup", document) == []
 

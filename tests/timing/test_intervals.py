@@ -72,6 +72,11 @@ def test_four_of_five_sessions_must_agree(times, verdict):
     assert referenced(sessions(*times), sessions(100, 100, 100, 100, 100)).verdict == verdict
 
 
+def test_noisy_sessions_that_happen_to_agree_are_inconclusive():
+    noisy = [[[80, 100, 125] * 10 + [80, 125] * 14 + [100, 100], [100] * 60]] * 5
+    assert referenced(noisy, noisy).verdict == "inconclusive"
+
+
 def test_a_reference_cancels_the_clock_and_earns_a_wider_interval():
     estimate = referenced([(noisy(110, 1), noisy(220, 2))] * 5, sessions(100, 100, 100, 100, 100))
     assert estimate.verdict == "same"

@@ -52,6 +52,12 @@ def test_slowdowns_within_the_tolerance_pass_until_their_sum_is_reported(nights)
     assert "changes that each passed add up" in (nights.folder / "out/summary.md").read_text()
 
 
+def test_one_noisy_night_is_no_drift(nights):
+    nights.run(noise=0.2, **taking(107))
+    assert (nights.case["verdict"], nights.case["warnings"]) == ("inconclusive", [])
+    assert nights.case["ratio"] > 1.02
+
+
 def test_a_case_that_stays_inconclusive_is_reported(nights, edited):
     def twice_before(document):
         for case in document["timings"]:

@@ -21,8 +21,8 @@ PINNED = "amd-aiter==0.1.7.post2.dev18"
 PINNED_SHA256 = "fe139d74438217c35e87e3b961166bac8db2d381eadccb371da2e63615f05a31"
 PINNED_NOTICE = (
     f"This is the CK tree of November 2025 (MIT licence) inside the wheel {PINNED}, fetched by its hash\n"
-    "and unpacked, never installed. It is not the commit that PyTorch pins, its uploader is unconfirmed,\n"
-    "and its files have not been compared with CK's repository. For PyTorch's pin, use --commit."
+    "and unpacked, never installed. It is not the commit that PyTorch pins, and its uploader is\n"
+    "unconfirmed. The files that were compared equal ROCm 7.2.4's. For PyTorch's pin, use --commit."
 )
 PINNED_ORIGIN = f"the copy in {PINNED}"
 _PINNED_FOLDER = f"pinned-{PINNED_SHA256[:16]}"

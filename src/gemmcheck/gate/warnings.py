@@ -69,7 +69,7 @@ def _duplicate(change: Change, difference: Difference, runner: KernelRunner) -> 
 
 def _repetition(change: Change, difference: Difference) -> str | None:
     """Inductor offers each config once, however many entries lead to it."""
-    entries = difference.new[difference.problems[0]].entries
+    entries = difference.new[difference.problems[0]].entries if difference.problems else []
     offered = dict(entries).get(change.config)
     writers = [written for written, final in entries if offered and final == offered]
     if change.kind == "changed" or len(writers) < 2:

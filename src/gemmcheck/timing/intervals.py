@@ -18,6 +18,7 @@ Session = Sequence[Samples]  # a kernel's samples, and the reference's in the sa
 
 RUN_RISK = 0.01  # that chance puts any paired interval of a run off the truth; the cases share it
 SESSIONS = 5
+_POOLED_RISK = 0.05
 _MOST_MEASUREMENTS = 3
 
 
@@ -87,10 +88,15 @@ def _log_ratios(times: Samples, others: Samples) -> list[float]:
 
 
 def _across(sessions: Sequence[Session]) -> tuple[float, float, float]:
-    """Only the last third of a session counts, since the clocks are still falling before it."""
-    rounds = [_log_ratios(*session) for session in sessions]
-    medians = [statistics.median(each[2 * len(each) // 3 :]) for each in rounds]
-    return _median(medians, 1 if len(sessions) >= SESSIONS else -1)
+    """Only the last third of a session counts, since the clocks are still falling before it.
+
+    Noisy sessions can agree by chance, so the interval is never narrower than that of all their rounds.
+    """
+    rounds = [_log_ratios(*session)[2 * len(session[0]) // 3 :] for session in sessions]
+    medians, pooled = list(map(statistics.median, rounds)), [ratio for each in rounds for ratio in each]
+    median, below, above = _median(medians, 1 if len(sessions) >= SESSIONS else -1)
+    _, least_below, least_above = _median(pooled, _outside(len(pooled), _POOLED_RISK))
+    return median, max(below, least_below), max(above, least_above)
 
 
 def _median(values: Samples, outside: int) -> tuple[float, float, float]:

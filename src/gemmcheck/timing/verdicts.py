@@ -74,7 +74,7 @@ def judge(
 
 def _with_trend(result: CaseResult, before: Trend, tolerance: float, *, was_slower: bool) -> CaseResult:
     """Follows what no single run shows. A slowdown that is a finding starts the drift anew."""
-    step = result.ratio if result.ratio and result.changed != "neither" else 1  # equal code has only noise
+    step = 1.0 if was_slower else _step(result)
     drift = 1.0 if result.verdict == "slower" else max(before.drift * step, 1.0)
     runs = before.inconclusive_runs + 1 if result.verdict == "inconclusive" else 0
     result.trend = Trend(result.verdict, was_slower, drift, runs)
@@ -83,6 +83,15 @@ def _with_trend(result: CaseResult, before: Trend, tolerance: float, *, was_slow
     if runs >= _LONG_INCONCLUSIVE:
         result.warnings.append(f"it has been inconclusive in {runs} runs in a row, so nothing guards it")
     return result
+
+
+def _step(result: CaseResult) -> float:
+    """Equal code has only noise, and of an inconclusive slowdown only the lower end is established."""
+    if not (result.ratio and result.interval) or result.changed == "neither":
+        return 1
+    if result.verdict == "inconclusive":
+        return min(result.ratio, max(result.interval[0], 1))
+    return result.ratio
 
 
 def parse_tolerance(option: str, text: str) -> float:

@@ -39,7 +39,7 @@ def _call(name, *arguments, library=None):
 
 
 def prepare():
-    """Torch has no HIP here. Inductor lowers as for an emulated target, and launches go to the default stream."""
+    """Torch has no HIP here. Inductor lowers as for an emulated target; launches use the default stream."""
     _call("hipInit", 0)
     current.prepare(os.environ["HIP_MODEL_ARCHITECTURE"])
     torch.cuda.current_stream = lambda: SimpleNamespace(cuda_stream=0)

@@ -18,7 +18,8 @@ _FIRST_SIMD = 0x80001000
 def interpreter(root: Path, folder: Path) -> Path:
     """A script that starts this Python through the loader of ROCm's own glibc."""
     libraries = root / LIBRARIES
-    search = f"{libraries}:{root}/usr/lib/llvm-22/lib:/{LIBRARIES}"
+    # hipGetProcAddress opens libamdhip64.so by that bare name, which only our ROCm home has.
+    search = f"{libraries}:{root}/usr/lib/llvm-22/lib:{folder}/rocm/lib:/{LIBRARIES}"
     command = shlex.join(
         map(str, [libraries / "ld-linux-x86-64.so.2", "--library-path", search, sys.executable])
     )

@@ -1,4 +1,4 @@
-"""ROCm from Debian's experimental suite, unpacked into the cache. Nothing is installed, and root is not needed."""
+"""ROCm from Debian's experimental suite, unpacked into the cache. It needs no root."""
 
 import os
 import tempfile
