@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from gemmcheck.commands import cli
-from gemmcheck.timing import baseline
+from gemmcheck.timing import baseline, verdicts
+from gemmcheck.timing.comparison import CaseResult
 
 SQUARE = "mm-f16-2048x2048x2048"
 TRITON, ATEN = (SQUARE, "triton"), (SQUARE, "aten")
@@ -52,10 +53,12 @@ def test_slowdowns_within_the_tolerance_pass_until_their_sum_is_reported(nights)
     assert "changes that each passed add up" in (nights.folder / "out/summary.md").read_text()
 
 
-def test_one_noisy_night_is_no_drift(nights):
-    nights.run(noise=0.2, **taking(107))
-    assert (nights.case["verdict"], nights.case["warnings"]) == ("inconclusive", [])
-    assert nights.case["ratio"] > 1.02
+@pytest.mark.parametrize(("low", "drift"), [(0.99, 1), (1.01, 1.01)])
+def test_an_inconclusive_night_adds_to_the_drift_only_what_it_established(low, drift):
+    noisy = CaseResult(problem=SQUARE, backend="triton", verdict="inconclusive", method="replay")
+    noisy.ratio, noisy.interval = 1.04, [low, 1.09]
+    result = verdicts._with_trend(noisy, baseline.Trend(), 0.02, was_slower=False)
+    assert (result.trend.drift, result.warnings) == (drift, [])
 
 
 def test_a_case_that_stays_inconclusive_is_reported(nights, edited):
