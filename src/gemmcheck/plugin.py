@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 import pytest
 
-_PATH_OPTIONS = ("--gemm-report", "--gemm-shapes", "--gemm-baseline", "--gemm-save-baseline")
+_PATH_OPTIONS = ("--gemm-report", "--gemm-keep", "--gemm-shapes", "--gemm-baseline", "--gemm-save-baseline")
 _RESTARTS = pytest.StashKey[bool]()
 
 
@@ -31,6 +31,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gemm-strict", action="store_true", help="known upstream issues fail instead of xfail")
     add("--gemm-fail-stale", action="store_true", help="fail if a known issue no longer reproduces")
     add("--gemm-report", metavar="DIR", help="write results.json, junit.xml, summary.md and index.html")
+    add("--gemm-keep", metavar="DIR", help="leave each failing candidate's source, IR and assembly here")
+    add("--gemm-keep-all", action="store_true", help="with --gemm-keep: every candidate's")
     add("--gemm-budget", metavar="MINUTES", help="start no test after this long; the rest are not checked")
     add(
         "--gemm-min-share",

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ import yaml
 from gemmcheck.support.errors import CannotCheck
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_STATEMENT = re.compile(r"^[ \t]*([a-z][^;\n]*|\.LBB\w+:|\.(?:long|byte|inst)\b.*)", re.MULTILINE)
+_SOURCE_LINE = re.compile(r"^\s*\.loc\s.*\.py:(\d+)[:\d \]]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,15 @@ class KernelText:
     labels: dict[str, int]  # the instruction that follows each
     descriptor: dict[str, int]  # the .amdhsa_* directives, without that prefix
     metadata: dict[str, Any]
+    assembly: str = ""  # the whole text
+
+    def lines_of(self, instruction: int) -> tuple[int, int | None]:
+        """Its line in the assembly and, if that says so, in the source. Inlined code has its caller's."""
+        start = self.assembly.index(f"\n{self.name}:") + len(self.name) + 2
+        found = (each for each in _STATEMENT.finditer(self.assembly, start) if not each[1].endswith(":"))
+        end = next(itertools.islice(found, instruction, None)).start(1)
+        numbers = (int(each) for each in reversed(_SOURCE_LINE.findall(self.assembly, start, end)))
+        return self.assembly.count("\n", 0, end) + 1, next(filter(None, numbers), None)
 
     @property
     def code_hash(self) -> str:
@@ -41,7 +53,7 @@ def read_kernel(assembly: str, name: str) -> KernelText:
     body = _between(assembly, f"\n{name}:", f".amdhsa_kernel {name}\n")
     instructions: list[str] = []
     labels = {}
-    for text in re.findall(r"^[ \t]*([a-z][^;\n]*|\.LBB\w+:|\.(?:long|byte|inst)\b.*)", body, re.MULTILINE):
+    for text in _STATEMENT.findall(body):
         if text[-1] == ":":
             labels[text[:-1]] = len(instructions)
         else:
@@ -51,7 +63,7 @@ def read_kernel(assembly: str, name: str) -> KernelText:
     document = _between(assembly, ".amdgpu_metadata", ".end_amdgpu_metadata").strip()
     kernels = yaml.load(document, _YAML_LOADER)["amdhsa.kernels"]
     metadata = next(kernel for kernel in kernels if kernel[".name"] == name)
-    return KernelText(name, tuple(instructions), labels, descriptor, metadata)
+    return KernelText(name, tuple(instructions), labels, descriptor, metadata, assembly)
 
 
 def _between(text: str, start: str, end: str) -> str:

@@ -15,7 +15,7 @@ from gemmcheck.ck import build, instances, known_issue_facts, package
 from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.core.candidate import Arithmetic, Candidate, Element, Kernel, Offer, Option
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer, Option
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.inductor.choice import Choice, CkChoice
@@ -85,6 +85,12 @@ class Ck(InductorBackend):
     def expects_choices(self, problem: Problem) -> bool:
         return (self.instance, self.split_k) == ("*", None) and instances.expects_instances(problem)
 
+    def narrowed_to(self, candidate: Candidate) -> Backend:
+        if isinstance(candidate, ForcedCandidate):
+            return self.in_function(candidate.function).narrowed_to(candidate)
+        assert isinstance(candidate, CkCandidate)
+        return Ck(candidate.instance.name, candidate.arithmetic.splits)
+
     def forcing(self, choice: Choice) -> Ck:
         return dataclasses.replace(self, instance=choice.ck.instance.name) if choice.ck else self
 
@@ -151,6 +157,7 @@ class CkCandidate(Candidate):
     def build(self, target: Target) -> Kernel:
         from gemmcheck.ck.kernel import CkKernel, workspace_or_reject
 
+        build.keep(self.spec)
         # The host code alone can refuse, at a fraction of the cost; but a real runtime cannot load it.
         if self._may_refuse and target.emulated and not build.is_built(self.spec):
             workspace_or_reject(self.spec.host_only(), self.operands, self.sizes)

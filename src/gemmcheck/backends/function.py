@@ -16,7 +16,7 @@ from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.function.options import PLAIN, Function
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
@@ -86,6 +86,14 @@ class WholeFunction(Backend):
     def cost_warning(self) -> str | None:
         return self.inner.cost_warning()
 
+    def narrowed_to(self, candidate: Candidate) -> Backend:
+        assert isinstance(candidate, ForcedCandidate)
+        return (
+            dataclasses.replace(self, inner=self.inner.forcing(candidate.choice))
+            if candidate.choice
+            else self
+        )
+
     def offer(self, problem: Problem, target: Target) -> Offer:
         self.function.check(problem)
         if self.function.mode == "aot" and target.emulated:
@@ -93,9 +101,8 @@ class WholeFunction(Backend):
         findings, with_aten = [], True
         try:
             compiled = self.compile(problem, target, None, with_aten=True)
-        except (CannotCheck, OSError):
-            raise
         except Exception as error:
+            raise_unless_upstream(error)
             # Without ATen's choices the others may still be within reach.
             with_aten, compiled = False, self.compile(problem, target, None, with_aten=False)
             findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
@@ -111,17 +118,21 @@ class WholeFunction(Backend):
         self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
     ) -> CompiledFunction:
         from gemmcheck.inductor.function.compilation import CompiledFunction
-        from gemmcheck.inductor.lowering import BACKENDS
 
-        inner, mode = self.inner.forcing(choice) if choice else self.inner, self.function.mode
+        inner = self.inner.forcing(choice) if choice else self.inner
         forwarded = inner.forwarded_options(choice) if choice else {}
         compiled = CompiledFunction(problem, self.function, target, forwarded)
-        own: dict[str, Any] = {BACKENDS: "ATEN," * with_aten + self.name.upper()}
-        if mode == "unfused" or not (inner.accepts_fusion or mode == "sole"):
-            own |= {"epilogue_fusion": False, "prologue_fusion": False}
         with inner.applied(target) as settings:
-            compiled.compile(settings | own, choice.name if choice else None)
+            compiled.compile(settings | self.settings(with_aten=with_aten), choice.name if choice else None)
         return compiled
+
+    def settings(self, *, with_aten: bool) -> dict[str, Any]:
+        """Of Inductor. Left to itself, it would let a benchmark decide about padding."""
+        mode = self.function.mode
+        own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        if mode == "unfused" or not (self.inner.accepts_fusion or mode == "sole"):
+            own |= {"epilogue_fusion": False, "prologue_fusion": False}
+        return own | dict.fromkeys(("shape_padding", "force_shape_pad"), mode == "padded")
 
     def candidate(
         self, problem: Problem, target: Target, choice: Choice | None, with_aten: bool
@@ -158,9 +169,10 @@ class ForcedCandidate(Candidate):
         whole = self.inner.in_function(self.function)
         try:
             compiled = whole.compile(self.problem, target, self.choice, with_aten=self.with_aten)
-        except (CannotCheck, CompileError, Rejected, OSError):
+        except (CompileError, Rejected):
             raise
         except Exception as error:
+            raise_unless_upstream(error)
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise CompileError(f"torch.compile raised {error!r} in {place.name}") from error
         if (compiled.forced is None) != (self.choice is None) or compiled.offered:

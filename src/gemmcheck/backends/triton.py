@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.function import ForcedCandidate, InductorBackend
-from gemmcheck.core.candidate import Arithmetic, Candidate, Element, Kernel, Offer, Option, Tile
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer, Option, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
@@ -73,6 +73,7 @@ class Triton(InductorBackend):
             try:
                 choices = templates.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
             except Exception as error:
+                raise_unless_upstream(error)
                 # Without ATen's choices the templates may still be within reach.
                 choices = templates.choices(problem, settings | {BACKENDS: "TRITON"})
                 findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
@@ -106,6 +107,11 @@ class Triton(InductorBackend):
 
     def with_config(self, config: Mapping[str, Any]) -> Triton | None:
         return dataclasses.replace(self, configs=(TritonConfig(**config),), sample=None) if config else None
+
+    def narrowed_to(self, candidate: Candidate) -> Backend:
+        if isinstance(candidate, ForcedCandidate):
+            return self.in_function(candidate.function).narrowed_to(candidate)
+        return self.with_config(candidate.config) or self
 
     def forcing(self, choice: Choice) -> Triton:
         return self.with_config(choice.config) or self
@@ -176,6 +182,7 @@ class TritonCandidate(Candidate):
     forward_options: bool
 
     def build(self, target: Target) -> Kernel:
+        from gemmcheck.inductor.triton import templates
         from gemmcheck.inductor.triton.kernel import (
             TemplateKernel,
             compile_first_config,
@@ -183,6 +190,7 @@ class TritonCandidate(Candidate):
         )
 
         forwarded = _amd_options(self.config) if self.forward_options else {}
+        templates.log_source(self.name, self.source)
         autotuner = load_autotuner(self.source, self.facts["template"])
         built = compile_first_config(autotuner, target, forwarded)
         return TemplateKernel(autotuner, built, self.operands, self.extra_arguments)

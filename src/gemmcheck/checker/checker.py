@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import jobs
+from gemmcheck.checker.command_line import with_variables
+from gemmcheck.checker.keeping import Keeping
 from gemmcheck.checker.known_issues import KnownIssues
 from gemmcheck.core.candidate import Backend, Candidate, Offer
 from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
@@ -39,6 +40,14 @@ class Request:
         return str(self.problem)
 
 
+@dataclass(kw_only=True)
+class CheckedProblem(ProblemResult):
+    """With what it takes to come back to a finding."""
+
+    request: Request
+    subjects: list[Candidate] = field(default_factory=list)  # those that `candidates` are the results of
+
+
 class Stopped(CannotCheck):
     """The machine failed midway, or the checker was closed. `result` keeps the finished verdicts."""
 
@@ -50,7 +59,7 @@ class Stopped(CannotCheck):
 class Checker:
     """Owns a pool of workers. `target` is as for `--target`; `environment` goes to the workers.
 
-    So does `temporary`, but it is left out of the commands that repeat a check.
+    So does `temporary`, but it is left out of the commands that repeat a check. `strict` goes into those.
     """
 
     def __init__(
@@ -59,14 +68,16 @@ class Checker:
         environment: Mapping[str, str] | None = None,
         *,
         temporary: Mapping[str, str] | None = None,
+        strict: bool = False,
+        keeping: Keeping | None = None,
     ) -> None:
         cache.limit()  # refuses a bad setting before any work is done
         self.on_progress: Callable[[int, int], None] = lambda checked, offered: None
-        self._environment = dict(environment or {})
+        self._environment, self._strict, self.keeping = dict(environment or {}), strict, keeping
         self.architecture, self.visible_gpu = _resolve(parse_target(target))
-        variables = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
-        variables |= temporary or {}
-        self.pool = Pool(default_size(), variables, functools.partial(current.prepare, self.architecture))
+        settings = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
+        settings |= temporary or {}
+        self.pool = Pool(default_size(), settings, functools.partial(current.prepare, self.architecture))
         # Asking several workers starts them side by side. The rest start when there is work for them.
         self._targets = [self.pool.submit(current.target) for _ in range(min(self.pool.size, 4))]
         self._requests = ThreadPoolExecutor(self.pool.size + 1)
@@ -91,10 +102,10 @@ class Checker:
     def known(self) -> KnownIssues:
         return KnownIssues(self.target)
 
-    def check(self, request: Request) -> ProblemResult:
+    def check(self, request: Request) -> CheckedProblem:
         return self.start(request).result()
 
-    def start(self, request: Request) -> Future[ProblemResult]:
+    def start(self, request: Request) -> Future[CheckedProblem]:
         """Start several before waiting for any, to keep the workers busy."""
         return self._requests.submit(self._check, request, self.known)
 
@@ -102,14 +113,13 @@ class Checker:
         try:
             return self.pool.submit(jobs.offer, request.backend, request.problem).result()
         except WorkerLost as loss:
-            return Offer([], [Finding("crash", f"while lowering, {loss}")])
+            return Offer([], [Finding("crash", loss.as_crash("lowering"))])
 
-    def _check(self, request: Request, known: KnownIssues) -> ProblemResult:
+    def _check(self, request: Request, known: KnownIssues) -> CheckedProblem:
         offer = self.offer(request)
         command = self._command(request, request.backend.arguments())
-        result = ProblemResult(
-            request.problem, request.backend.name, command, [], offer.findings, len(offer.candidates)
-        )
+        about = request.problem, request.backend.name, command
+        result = CheckedProblem(*about, [], offer.findings, len(offer.candidates), request=request)
         waiting = list(request.select(offer.candidates) if request.select else offer.candidates)
         trials = request.trials or default_trials(request.problem)
         wanted = len(waiting) if request.max_candidates is None else request.max_candidates
@@ -124,12 +134,14 @@ class Checker:
             ]
             for job in started:
                 job.add_done_callback(lambda _: self.on_progress(1, 0))
-            result.candidates += [
-                self._verdict(request, *pair, stops) for pair in zip(batch, started[::-1], strict=True)
-            ]
+            for candidate, job in zip(batch, started[::-1], strict=True):
+                result.candidates.append(self._verdict(request, candidate, job, stops))
+                result.subjects.append(candidate)
         known.label_result(result)
         if stops:
             raise Stopped(stops[0], result) from stops[0]
+        if self.keeping:
+            self.keeping.keep_all(self.pool, zip(result.subjects, result.candidates, strict=True), trials)
         return result
 
     def _verdict(
@@ -138,28 +150,39 @@ class Checker:
         """Trouble that is not the candidate's is added to `stops`."""
         try:
             result = job.result()
+        except WorkerLost as loss:
+            result = self._lost(candidate, loss)
         except (CancelledError, CannotCheck, OSError) as stop:
             stops.append(stop)
             result = jobs.blank_result(candidate)
             result.reason = str(stop) or "interrupted"
-        except WorkerLost as loss:
-            result = jobs.blank_result(candidate)
-            result.status = "failed"
-            kind, doing = ("compile-error", "building") if loss.stage == "build" else ("crash", "running")
-            result.findings.append(
-                Finding(kind, f"while {doing} it, {loss}", facts={"symptom": "worker-lost"})
-            )
         if request.requires_tf32 and result.executed and result.tf32 is False:
             result.reason = "it multiplies in plain f32, so TF32 was not tested"
             result.status = "failed" if result.findings else "unchecked"
         result.command = self._command(request, candidate.arguments or request.backend.arguments())
         return result
 
+    def _lost(self, candidate: Candidate, loss: WorkerLost) -> CandidateResult:
+        """The emulator finds endless loops by itself, so if it runs out of time, it was only slow."""
+        result, is_building = jobs.blank_result(candidate), loss.stage == "build"
+        message = f"while {'building' if is_building else 'running'} it, {loss}"
+        if loss.cause == "time" and self.target.emulated and not is_building:
+            result.reason = f"the emulation is too slow: {loss}"
+        elif loss.cause == "machine":
+            result.reason = message
+        else:
+            kind = "compile-error" if is_building else "crash"
+            result.status, result.findings = (
+                "failed",
+                [Finding(kind, message, facts={"symptom": "worker-lost"})],
+            )
+        return result
+
     def _command(self, request: Request, selection: Sequence[str]) -> str:
         trials = ["--trials", ",".join(trial.value for trial in request.trials)] if request.trials else []
         words = ["gemmcheck", "check", *request.problem.arguments(), "--target", self.target.argument]
-        variables = [f"{name}={shlex.quote(value)}" for name, value in self._environment.items()]
-        return " ".join([*variables, shlex.join([*words, *selection, *trials])])
+        words += [*selection, *trials, *["--strict"] * self._strict]
+        return with_variables(words, self._environment, with_ck=request.backend.name == "ck")
 
 
 def _resolve(name: str) -> tuple[str | None, dict[str, str]]:

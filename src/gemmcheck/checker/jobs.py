@@ -1,8 +1,8 @@
 """The jobs that workers run: list a problem's candidates, and give one candidate its verdict."""
 
+import itertools
 import traceback
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from gemmcheck.amdgpu.assembly import kernel_names, read_kernel
@@ -14,23 +14,16 @@ from gemmcheck.core.triton_config import AMD_OPTIONS, KEYS
 from gemmcheck.devices import current
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support.errors import BadInput, CannotCheck, describe_error, place_of, raise_unless_upstream
 from gemmcheck.support.workers import serve
 
 
 def offer(backend: Backend, problem: Problem) -> Offer:
     try:
         return backend.offer(problem, current.target())
-    except (BadInput, CannotCheck, OSError):
-        raise
-    except ModuleNotFoundError as error:
-        raise CannotCheck(f"Inductor needs a module that is not installed: {error.name}") from error
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{Path(place.filename).name}:{place.lineno}"
-        if Path(__file__).parents[1] in Path(place.filename).parents:
-            raise CannotCheck(f"this torch is not recognised: {error!r} at {where}") from error
-        return Offer([], [Finding("crash", f"lowering raised {error!r} at {where}")])
+        raise_unless_upstream(error)
+        return Offer([], [Finding("crash", f"lowering raised {error!r} at {place_of(error)}")])
 
 
 def blank_result(candidate: Candidate) -> CandidateResult:
@@ -43,7 +36,7 @@ def blank_result(candidate: Candidate) -> CandidateResult:
     )
 
 
-def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
+def verify(candidate: Candidate, trials: Sequence[Trial], most_rounds: int | None = None) -> CandidateResult:
     from gemmcheck.oracle.inputs import Inputs  # it imports torch, which only workers need
 
     device, result = current.device(), blank_result(candidate)
@@ -53,7 +46,7 @@ def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
         _describe(kernel, device.target, result)
         serve.announce("run")
         rounds = (inputs for trial in trials for inputs in Inputs.of(candidate, trial).rounds())
-        for number, inputs in enumerate(rounds):
+        for number, inputs in enumerate(itertools.islice(rounds, most_rounds)):
             outcome = device.run(candidate, kernel, inputs, first=number == 0)
             result.executed, result.share = True, outcome.share
             result.instructions = result.instructions or outcome.instructions
@@ -69,8 +62,13 @@ def verify(candidate: Candidate, trials: Sequence[Trial]) -> CandidateResult:
         result.status, result.reason = "rejected", str(refusal)
     except CompileError as error:
         result.findings.append(Finding("compile-error", str(error)))
-    except CannotCheck as obstacle:
-        result.reason = str(obstacle)
+    except (BadInput, OSError):
+        raise
+    except Exception as obstacle:
+        result.reason = describe_error(obstacle)
+        if not isinstance(obstacle, CannotCheck):
+            traceback.print_exc()
+            serve.retire()
     if result.findings:
         result.status = "failed"
     return result

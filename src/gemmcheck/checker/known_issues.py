@@ -102,14 +102,14 @@ class KnownIssues:
     """The entries that apply to one target and its versions."""
 
     def __init__(self, target: Target, issues: Iterable[KnownIssue] | None = None) -> None:
-        self._emulated = target.emulated
+        self.emulated = target.emulated
         self.issues = {
             each.id: each for each in (load() if issues is None else issues) if each.applies_to(target)
         }
 
     def label(self, findings: Iterable[Finding], facts: Mapping[str, Any]) -> None:
         """Set `known` on each finding that an entry explains."""
-        facts = {"emulated": self._emulated, **facts}
+        facts = {"emulated": self.emulated, **facts}
         for finding in findings:
             finding.known = next(
                 (name for name, each in self.issues.items() if each.explains(finding, facts)), None

@@ -16,7 +16,10 @@ def describe_target(target: Target) -> str:
 
 
 def describe_finding(finding: Finding) -> str:
-    return f"{finding.kind}{f' (known issue {finding.known})' if finding.known else ''}: {finding.message}"
+    known = f" (known issue {finding.known})" if finding.known else ""
+    lines = {each["source_line"]: each["source"] for each in finding.places if each["source"]}
+    quoted = "".join(f"\n    source line {number}: {text}" for number, text in lines.items())
+    return f"{finding.kind}{known}: {finding.message}{quoted}"
 
 
 def describe_counts(candidates: Iterable[CandidateResult]) -> str:
@@ -38,6 +41,7 @@ def describe_trouble(result: ProblemResult, *, with_known: bool) -> str:
         lines = shown(candidate.findings) + [f"unchecked: {candidate.reason}"] * (
             bool(candidate.reason) and candidate.status != "rejected"
         )
+        lines += [f"files: {candidate.kept}"] * bool(lines and candidate.kept)
         entries.append((f"{candidate.name} on {result.problem}", lines, candidate.command))
     entries = [entry for entry in entries if entry[1]]
     blocks = ["\n  ".join([title, *lines, f"repeat: {command}"]) for title, lines, command in entries]

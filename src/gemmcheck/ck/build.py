@@ -18,8 +18,8 @@ from gemmcheck.ck.disassembly import DeviceKernel, code_object, disassemble
 from gemmcheck.ck.folders import first_error, root
 from gemmcheck.ck.toolchain import Toolchain
 from gemmcheck.core.candidate import CompileError
-from gemmcheck.support import cache
-from gemmcheck.support.errors import BadInput, CannotCheck
+from gemmcheck.support import cache, kept
+from gemmcheck.support.errors import OUT_OF_MEMORY, BadInput, CannotCheck
 
 SOURCE_FILE, LIBRARY_FILE = "instance.cpp", "instance.so"
 ENTRY = "ck_instance"
@@ -76,6 +76,12 @@ def built(spec: BuildSpec) -> Built:
     return cache.cached(spec.key, lambda: _compile(spec))
 
 
+def keep(spec: BuildSpec) -> None:
+    """A build that succeeds prints nothing, so one from the cache will do."""
+    kept.add(SOURCE_FILE, f"{spec.source}\n")
+    kept.add_to_log(f"# {' '.join(spec.command)}\n")
+
+
 def device_kernels(spec: BuildSpec) -> dict[str, DeviceKernel]:
     def read() -> dict[str, DeviceKernel]:
         tools = spec.toolchain.rocm.clang.parent
@@ -115,8 +121,9 @@ def _compile(spec: BuildSpec) -> Built:
                 _stop(compiler)
         if compiler.returncode == 0:
             return Built(Path(scratch, LIBRARY_FILE).read_bytes(), time.monotonic() - start)
-    if compiler.returncode < 0 or "unable to execute command: Killed" in output:
+    if compiler.returncode < 0 or "command: Killed" in output or OUT_OF_MEMORY.search(output):
         raise CannotCheck("the compiler was killed, perhaps for lack of memory")
+    kept.add_to_log(output)
     raise CompileError(first_error(output))
 
 

@@ -11,6 +11,7 @@ from gemmcheck.core.binary import Binary
 from gemmcheck.core.candidate import Kernel, MachineCode, Rejected
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
+from gemmcheck.support import kept
 from gemmcheck.support.errors import CannotCheck
 
 
@@ -25,8 +26,12 @@ def emulate(machine: Machine, spec: BuildSpec, pointers: Sequence[int], sizes: S
     """Run the instance's host code, and carry out on `machine` what it asks of the device."""
     for step in host.load(spec).record(pointers, sizes):
         if isinstance(step, host.Memset):
+            kept.add_launch(kernel="hipMemset", value=step.value, bytes=step.size)
             machine.fill(step.address, step.value, step.size)
         else:
+            kept.add("instance.amdgcn", step.assembly)
+            shape = {"grid": step.grid, "threads": step.block[0], "lds_bytes": step.lds_bytes}
+            kept.add_launch(kernel=step.name, **shape, arguments=list(sizes))
             machine.launch(step)
 
 
@@ -53,6 +58,7 @@ class CkKernel(Kernel):
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         workspace = torch.zeros(self._workspace_bytes, dtype=torch.uint8, device=tensors["out"].device)
         pointers = [tensors[name].data_ptr() for name in self._operands]
+        kept.add_launch(kernel=ENTRY, arguments=list(self._sizes))
         stream = torch.cuda.current_stream().cuda_stream
         host.load(self._spec).run(pointers, self._sizes, workspace.data_ptr(), stream)
 

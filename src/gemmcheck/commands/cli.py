@@ -3,17 +3,20 @@
 import argparse
 import importlib
 import json
+import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
 from gemmcheck import __version__
-from gemmcheck.support.errors import BadInput, CannotCheck, Exit
+from gemmcheck.support.errors import BadInput, Exit, describe_error
 
 # Only the chosen command's module is imported.
 COMMANDS = {
     "run": "run the suites; takes pytest's arguments",
     "check": "check every candidate for one problem",
+    "repros": "write a script for each known issue",
     "snapshot": "record the installed torch's GEMM configs and kernels",
     "gate": "judge a change to the configs, heuristics or templates",
     "shapes": "list the problems in a workload file",
@@ -38,8 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(_dispatch(words))
     except BadInput as error:
         return _stop(words, str(error), Exit.BAD_INPUT)
-    except (CannotCheck, OSError) as error:
-        return _stop(words, f"could not check: {error}", Exit.CANNOT_CHECK)
+    except Exception as error:  # left to Python, it would exit with 1, which means a finding
+        if os.environ.get("GEMMCHECK_TRACEBACK"):
+            traceback.print_exc()
+        return _stop(words, f"could not check: {describe_error(error)}", Exit.CANNOT_CHECK)
     except KeyboardInterrupt:
         return _stop(words, "interrupted", Exit.INTERRUPTED)
 

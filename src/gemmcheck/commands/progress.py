@@ -2,22 +2,32 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from gemmcheck.checker import Checker
 
-_LOG_INTERVAL = 30  # seconds between lines, where standard error is no terminal
+T = TypeVar("T")
+_LOG_INTERVAL = 15  # seconds between lines, where standard error is no terminal
+
+
+def _bar(unit: str, total: int, items: Iterable[T]) -> "tqdm[T]":
+    interval = 0.5 if sys.stderr.isatty() else _LOG_INTERVAL
+    return tqdm(items, total=total, unit=f" {unit}", leave=False, delay=interval, mininterval=interval)
+
+
+def counted(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+    return iter(_bar(unit, total, items))
 
 
 @contextmanager
 def showing_progress(checker: Checker) -> Iterator[None]:
     """A bar that counts the checker's candidates. Quick work shows none."""
-    interval = 0.5 if sys.stderr.isatty() else _LOG_INTERVAL
     lock = threading.Lock()
-    with tqdm(total=0, unit=" candidates", leave=False, delay=interval, mininterval=interval) as bar:
+    with _bar("candidates", 0, ()) as bar:
 
         def advance(checked: int, offered: int) -> None:
             with lock:

@@ -9,7 +9,7 @@ import pytest
 from gemmcheck.support import cache
 from gemmcheck.support.files import SUITES
 
-_FLAGS = ("--gemm-strict", "--gemm-fail-stale")
+_FLAGS = ("--gemm-strict", "--gemm-fail-stale", "--gemm-keep-all")
 
 
 def run(arguments: list[str]) -> int:

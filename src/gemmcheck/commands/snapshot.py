@@ -1,11 +1,13 @@
 """`gemmcheck snapshot`: the installed torch's GEMM configs, their kernels and Inductor's source."""
 
 import argparse
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gemmcheck.checker import Checker
 from gemmcheck.checker.text import describe_target
+from gemmcheck.commands.progress import counted
 from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import config_list, snapshot
 from gemmcheck.gate.probes import probes, read_workload
@@ -34,8 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{output}: {len(side.configs)} configs; {describe_target(target)}")
             return Exit.OK
         problems = list(dict.fromkeys([*probes(side.configs, target), *calls]))
+        print(f"gemmcheck: recording the kernels of {len(problems)} problems", file=sys.stderr)
         with ThreadPoolExecutor(checker.pool.size) as threads:
-            offerings = dict(zip(problems, threads.map(side.offering, problems), strict=True))
+            done = counted(threads.map(side.offering, problems), len(problems), "problems")
+            offerings = dict(zip(problems, done, strict=True))
     snapshot.write(output, snapshot.Snapshot(target, side.configs, offerings, side.source))
     notes += [f"{problem}: {each.crash}" for problem, each in offerings.items() if each.crash]
     counts = f"{len(side.configs)} configs, {sum(each.count for each in offerings.values())} kernels"

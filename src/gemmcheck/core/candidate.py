@@ -63,6 +63,10 @@ class MachineCode:
     options: Mapping[str, Any] = field(default_factory=dict)  # as they reached the compiler
     facts: Mapping[str, Any] = field(default_factory=dict)  # for known-issue entries
     build_seconds: float = 0.0
+    name: str | None = None  # of a Triton kernel
+    source: str | None = None  # the module that Inductor generated for it
+    # What Triton was given: the `function` as text, its `signature`, `constexprs` and `attrs`.
+    request: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Kernel(ABC):
@@ -157,6 +161,10 @@ class Backend(ABC):
     def with_config(self, config: Mapping[str, Any]) -> Backend | None:
         """A backend that offers one candidate's config for any problem, if there can be one."""
         return None
+
+    def narrowed_to(self, candidate: Candidate) -> Backend:
+        """A backend that offers one of this one's candidates for other problems too, and few others."""
+        return self
 
     def cost_warning(self) -> str | None:
         """What to tell a user who is about to check every candidate."""

@@ -18,6 +18,10 @@ class Finding:
 
     `facts` tells this fault from others of its kind, for known-issue entries to match on.
     `picture` maps the output in rows of digits, from 0 (all right) to 9 (all wrong).
+    `places` are the instructions that a race or a stray access names, with their lines.
+    `evidence` has the trial's `round`, the worst element's `index`, its `actual` and `required` value,
+    and the largest `tolerance` of any element, as a share of the sum of its terms' magnitudes.
+    `source` and `script` are the generated kernel and a repro script, where a report has asked for them.
     """
 
     kind: str
@@ -25,6 +29,10 @@ class Finding:
     known: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     picture: list[str] | None = None
+    places: list[dict[str, Any]] = field(default_factory=list)
+    evidence: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None
+    script: str | None = None
 
 
 @dataclass
@@ -37,6 +45,7 @@ class CandidateResult:
     config: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)  # for known-issue entries, beside the config
     command: str = ""  # repeats this check
+    kept: str | None = None  # the folder with its files
     toolchain: str | None = None  # where that is not torch and Triton alone
     executed: bool = False
     share: float = 1.0  # of the workgroups, where a large problem was sampled

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from gemmcheck import __version__
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.core.target import Target
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import BadInput, CannotCheck
 
 if TYPE_CHECKING:
     from gemmcheck.devices.device import Device
@@ -48,10 +48,15 @@ def prepare(architecture: str | None) -> None:
     global _device
     if importlib.util.find_spec("triton") is None:
         raise CannotCheck("Triton is not installed; beside a CPU build of torch, run `pip install triton`")
-    from gemmcheck.inductor import recorder, requirements, rocm_stand_in
+    # With these set, importing torch would import Inductor before it can be told which GPU it has.
+    logging = {
+        name: os.environ.pop(name) for name in ("TORCH_LOGS", "TORCH_COMPILE_DEBUG") if name in os.environ
+    }
+    from gemmcheck.inductor import recorder, requirements, rocm_stand_in, source_tree
 
+    os.environ.update(logging)
     recorder.prepare()
-    versions = _versions()
+    versions = _versions(source_tree.installed_hash())
     if architecture:
         from gemmcheck.devices.emulated import Emulated
 
@@ -69,9 +74,20 @@ def prepare(architecture: str | None) -> None:
 
     templates.protect_lists()
     templates.turn_off_origami()
+    if logging:
+        _start_logs()
 
 
-def _versions() -> dict[str, str]:
+def _start_logs() -> None:
+    from torch._logging import _init_logs
+
+    try:
+        _init_logs(os.environ.get("TORCH_LOGS_OUT"))
+    except ValueError as error:
+        raise BadInput(f"TORCH_LOGS: {str(error).strip().splitlines()[0]}") from None
+
+
+def _versions(inductor: str) -> dict[str, str]:
     import torch
     import triton
 
@@ -80,6 +96,7 @@ def _versions() -> dict[str, str]:
         runtimes["origami"] = _version_of("rocm-origami")
     return {
         "torch": str(torch.__version__),
+        "inductor": inductor,
         "triton": triton.__version__,
         **runtimes,
         "gemmcheck": __version__,

@@ -1,6 +1,7 @@
 """Runs kernels in the emulator, with exact bounds on every operand."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import torch
 
@@ -75,7 +76,10 @@ class Emulated(Device):
 def _outcome(
     machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
 ) -> TrialResult:
-    findings = [Finding(fault.kind, fault.message, facts=fault.facts) for fault in machine.faults]
+    findings = [
+        Finding(each.kind, each.message, facts=each.facts, places=list(map(asdict, each.places)))
+        for each in machine.faults
+    ]
     return TrialResult(
         findings + ([verdict] if verdict else []), share, dict(machine.instructions), output, machine.blocks
     )

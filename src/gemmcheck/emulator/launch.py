@@ -20,6 +20,7 @@ class Launch:
     lds_bytes: int = 0  # beyond what the kernel declares
     # Whether it goes through hipModuleLaunchKernel, as Triton's do. CK's use <<<>>>, which checks less.
     is_module_launch: bool = True
+    source: str = ""  # what the assembly's line numbers refer to
 
     @property
     def workgroups(self) -> int:

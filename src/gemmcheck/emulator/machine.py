@@ -45,7 +45,7 @@ class Machine:
 
     def fill(self, address: int, value: int, size: int) -> None:
         """hipMemset."""
-        trace = Trace(("hipMemset",), checks_races=False)
+        trace = Trace(None, checks_races=False)
         addresses = (address + np.arange(size)).reshape(1, 1, -1)
         data = np.full((*addresses.shape, 1), value, np.uint8)
         GlobalSpace(self.memory, trace, np.zeros(1)).store(addresses, None, data)
@@ -61,7 +61,7 @@ class Machine:
         self.launches.append(launch)
         outputs = [each for each in self.memory.regions() if each.writable and isinstance(each, Stored)]
         before = [region.data.copy() for region in outputs] if self._checks_races else []
-        trace = Trace(kernel.instructions, checks_races=self._checks_races)
+        trace = Trace(kernel, launch.source, checks_races=self._checks_races)
         counts, blind_read = self._run(kernel, launch, trace, POISON_BYTE)
         self.instructions.update(counts)
         if self._checks_races:
@@ -86,7 +86,7 @@ class Machine:
         after = [region.data.copy() for region, _ in before]
         for region, data in before:
             region.data[:] = data
-        again = Trace(kernel.instructions, checks_races=True)
+        again = Trace(kernel, checks_races=True)
         self._run(kernel, launch, again, lds_fill=0)
         for (region, _), data in zip(before, after, strict=True):
             region.data[:] = data

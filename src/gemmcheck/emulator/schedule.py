@@ -33,7 +33,7 @@ def run(
         block, active = blocks[index], runnable == index
         visits[index] += 1
         if visits[index] > step_limit:
-            where = trace.name(block.instructions[0][0])
+            where = trace.place(block.instructions[0][0])
             raise Aborted(f"endless loop: {where} hit the step limit of {step_limit} rounds", "endless")
         entered.add(block.instructions[0][0])
         count = int(np.count_nonzero(active))
@@ -46,7 +46,7 @@ def run(
 
         flow = block.last.flow
         if flow == "trap":
-            raise Aborted(f"the kernel traps at {trace.name(block.instructions[-1][0])}", "trap")
+            raise Aborted(f"the kernel traps at {trace.place(block.instructions[-1][0])}", "trap")
         positions[active] = _ENDED if flow == "end" else index + 1
         if block.last.condition:
             positions[active & block.last.condition(waves)] = block.target

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gemmcheck.emulator.arrays import Array, every_lane
-from gemmcheck.emulator.faults import Fault, Unsupported
+from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region, item_type
 from gemmcheck.emulator.trace import Trace
 
@@ -76,8 +76,8 @@ class GlobalSpace:
     def _report_stray(self, verb: str, address: int, size: int) -> None:
         region, offset = self._memory.nearest(address)
         facts = {"access": verb.removesuffix("s"), "operand": region.name if region else None}
-        message = f"{self._trace.here} {verb} {size} bytes at {_place(region, offset, size)}"
-        self._trace.report(Fault("out-of-bounds", message, facts))
+        message = f"{{}} {verb} {size} bytes at {_place(region, offset, size)}"
+        self._trace.report("out-of-bounds", message, facts, self._trace.instruction)
 
 
 def _place(region: Region | None, offset: int, size: int) -> str:
@@ -154,9 +154,9 @@ class LocalSpace:
         addresses = every_lane(addresses)
         enabled = addresses if lanes is None else np.where(lanes, addresses, 0)
         if int(enabled.max()) + size > self._size and (lanes is None or lanes.any()):
-            message = f"{self._trace.here} {verb} LDS byte {enabled.max()}, of {self._size} allocated"
+            message = f"{{}} {verb} LDS byte {enabled.max()}, of {self._size} allocated"
             facts = {"access": verb.removesuffix("s"), "operand": "lds"}
-            self._trace.report(Fault("out-of-bounds", message, facts))
+            self._trace.report("out-of-bounds", message, facts, self._trace.instruction)
             lanes = (enabled.astype(np.int64) + size <= self._size) & (True if lanes is None else lanes)
         if lanes is not None:
             addresses = np.where(lanes, addresses, self._end)

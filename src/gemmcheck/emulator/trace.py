@@ -1,11 +1,13 @@
 """What one launch did: its faults so far and, for the race rules, what it executed and touched."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from gemmcheck.amdgpu.assembly import KernelText
 from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.faults import Fault
+from gemmcheck.emulator.faults import Fault, Place
 from gemmcheck.emulator.memory import Addresses
 
 
@@ -34,7 +36,8 @@ class Store:
 
 
 class Trace:
-    def __init__(self, instructions: tuple[str, ...], *, checks_races: bool) -> None:
+    def __init__(self, kernel: KernelText | None, source: str = "", *, checks_races: bool) -> None:
+        """Without a kernel, it follows a call of hipMemset."""
         self.checks_races = checks_races
         self.instruction = 0  # the one that is executing
         self.faults: list[Fault] = []
@@ -42,19 +45,22 @@ class Trace:
         # Of the current batch of workgroups: each block that ran with the waves that ran it, and its LDS use.
         self.steps: list[tuple[int, Array | None]] = []
         self.lds: list[LdsAccess] = []
-        self._instructions = instructions
+        self._kernel, self._source = kernel, source
 
-    def name(self, instruction: int) -> str:
-        return f"`{self._instructions[instruction]}` (instruction {instruction})"
+    def place(self, instruction: int) -> Place:
+        if self._kernel is None:
+            return Place("hipMemset", "hipMemset", 0)
+        line, source_line = self._kernel.lines_of(instruction)
+        text = (
+            "".join(self._source.split("\n")[source_line - 1 : source_line]).strip() if source_line else None
+        )
+        return Place(self._kernel.name, self._kernel.instructions[instruction], line, source_line, text)
 
-    @property
-    def here(self) -> str:
-        return self.name(self.instruction)
-
-    def report(self, fault: Fault) -> None:
-        """Only the first fault of each sort is kept."""
-        if not any((fault.kind, fault.facts) == (earlier.kind, earlier.facts) for earlier in self.faults):
-            self.faults.append(fault)
+    def report(self, kind: str, message: str, facts: dict[str, Any], *instructions: int) -> None:
+        """The message has a {} for each instruction. Only the first fault of each sort is kept."""
+        if not any((kind, facts) == (earlier.kind, earlier.facts) for earlier in self.faults):
+            places = tuple(map(self.place, instructions))
+            self.faults.append(Fault(kind, message.format(*places), facts, places))
 
     def note_lds(self, addresses: Array, lanes: Array | None, size: int, data: Array | None) -> None:
         if self.checks_races:

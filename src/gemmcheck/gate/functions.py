@@ -25,6 +25,7 @@ from gemmcheck.inductor import recorder
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import Function
+from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 from gemmcheck.support.workers.process import WorkerLost
 
 if TYPE_CHECKING:
@@ -69,9 +70,9 @@ def _generate(problem: Problem, backend: WholeFunction) -> _Generated:
                 candidate = backend.candidate(problem, target, choice, with_aten)
                 generated.choices[candidate.name] = _code(compiled), candidate
             break
-        except OSError:
-            raise
         except Exception as error:
+            if not isinstance(error, CannotCheck):
+                raise_unless_upstream(error)
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
             generated.crash = generated.crash or f"torch.compile raised {cause}"
     return generated
@@ -158,4 +159,4 @@ def _generated(side: Side, case: _Case) -> _Generated:
     try:
         return side.checker.pool.submit(_generate, case.problem, case.backend).result()
     except WorkerLost as loss:
-        return _Generated(crash=f"while compiling, {loss}")
+        return _Generated(crash=loss.as_crash("compiling"))

@@ -11,7 +11,7 @@ from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.config_list import INSTALLED, ConfigList
 from gemmcheck.gate.recorded_kernels import OfferedKernels, RecordedKernel
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.triton.templates import TemplateChoice
@@ -68,8 +68,8 @@ def _attempt(
                 job.problem, config_lists.search_settings(exhaustive=False) | {BACKENDS: backends}
             )
     except Exception as error:
-        if isinstance(error, OSError) or (isinstance(error, CannotCheck) and job.with_options):
-            raise
+        if job.with_options or not isinstance(error, CannotCheck):
+            raise_unless_upstream(error)
         return OfferedKernels(
             crash=f"lowering raised {type(error).__name__}: {' '.join(str(error).split())[:200]}"
         )
@@ -92,8 +92,8 @@ def _record(job: Lowering, choice: TemplateChoice) -> RecordedKernel:
     source_hash: str | None = None
     options: dict[str, Any] = {}
     if job.with_options:
-        source = ast.unparse(ast.parse(source))  # so that comments and layout are no change
-        with suppress(CompileError):  # building it will say so
+        with suppress(CompileError, SyntaxError):  # building it will say so
+            source = ast.unparse(ast.parse(source))  # so that comments and layout are no change
             source_hash, options = compile_requests.note(source, choice.template)
     launch = list(choice.operands), list(choice.extra_arguments)
     return RecordedKernel(job.problem, choice.template, choice.config, source, source_hash, options, *launch)

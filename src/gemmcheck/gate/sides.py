@@ -109,7 +109,7 @@ class Side:
         try:
             return self._lowered[job, other].result()
         except WorkerLost as loss:
-            return OfferedKernels(crash=f"while lowering, {loss}")
+            return OfferedKernels(crash=loss.as_crash("lowering"))
 
     def lacks(self, problem: Problem) -> bool:
         return False

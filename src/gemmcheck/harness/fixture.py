@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from gemmcheck.checker import Request
+from gemmcheck.checker import CheckedProblem, Request
 from gemmcheck.checker.text import describe_counts, describe_finding, describe_trouble
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.harness.run import SuiteRun
@@ -40,6 +40,8 @@ class Gemm:
     def judge(self, result: ProblemResult) -> ProblemResult:
         """The same for a result that was obtained otherwise."""
         self.results.append(result)
+        if result.findings and self.run.illustrator and isinstance(result, CheckedProblem):
+            self.run.illustrator.illustrate(result)
         if complaint := self.complaint(result):
             self.could_not_check = result.exit_status(strict=self.run.strict) is Exit.CANNOT_CHECK
             pytest.fail(complaint, pytrace=False)

@@ -17,6 +17,7 @@ from gemmcheck.harness.baselines.comparison import BASELINES
 from gemmcheck.harness.results import RESULTS
 from gemmcheck.report import folder
 from gemmcheck.support.errors import BadInput, Exit
+from gemmcheck.support.files import prepare_folder
 
 _ORDINARY_ENDINGS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
@@ -134,8 +135,8 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     path = config.invocation_params.dir / Path(option.gemm_report).expanduser()
     try:
-        folder.prepare(path)
+        prepare_folder("--gemm-report", path)
     except BadInput as error:
-        raise pytest.UsageError(f"--gemm-report {error}") from None
+        raise pytest.UsageError(str(error)) from None
     option.xmlpath = getattr(option, "xmlpath", None) or str(path / folder.JUNIT)
     config.pluginmanager.register(Report(config, path))

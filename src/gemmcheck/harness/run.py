@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import functools
 import random
+import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
 
-from gemmcheck.checker import Checker, Request
+from gemmcheck.checker import CheckedProblem, Checker, Request
+from gemmcheck.checker.keeping import Keeping
 from gemmcheck.core.results import ProblemResult
 from gemmcheck.core.target import parse_target
 from gemmcheck.reach import summary
+from gemmcheck.repro.for_reports import Illustrator
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
 
 T = TypeVar("T")
 TIERS = ("smoke", "premerge", "nightly")
 WITHOUT_CK = "CK did not run"
+_FIRST_NEWS_SECONDS, _NEWS_SECONDS = 15, 30
 _REQUIREMENTS = ("gpu", "rocm", "ck")
 
 
@@ -34,8 +39,11 @@ class SuiteRun:
         fresh = random.SystemRandom().randrange(10**9) if self.tier == "nightly" else 0
         own = fresh if option.gemm_seed is None else option.gemm_seed
         self.seed: int = getattr(config, "workerinput", {}).get("gemm_seed", own)
+        folder = option.gemm_keep and config.invocation_params.dir / Path(option.gemm_keep).expanduser()
+        self._keeping = Keeping.asked("--gemm-keep", folder or None, every=option.gemm_keep_all)
         self._config = config
-        self._started: dict[int, tuple[Request, Future[ProblemResult]]] = {}
+        self._counts, self._lock = [0, 0], threading.Lock()  # of candidates that are checked, and begun
+        self._started: dict[int, tuple[Request, Future[CheckedProblem]]] = {}
 
     @functools.cached_property
     def reach_folder(self) -> Path:
@@ -49,7 +57,13 @@ class SuiteRun:
     def checker(self) -> Checker:
         # An xdist worker on another machine does not have the folder.
         recording = summary.environment(self.reach_folder) if self.reach_folder.exists() else {}
-        return Checker(self.target_name, temporary=recording)
+        checker = Checker(self.target_name, temporary=recording, strict=self.strict, keeping=self._keeping)
+        checker.on_progress = self._count
+        return checker
+
+    @functools.cached_property
+    def illustrator(self) -> Illustrator | None:
+        return Illustrator(self.checker) if self._config.option.gemm_report else None
 
     def by_tier(self, smoke: T, premerge: T, nightly: T) -> T:
         return (smoke, premerge, nightly)[TIERS.index(self.tier)]
@@ -89,7 +103,27 @@ class SuiteRun:
 
     def result(self, request: Request) -> ProblemResult:
         self.start_early([request])
-        return self._started.pop(id(request))[1].result()
+        job, seconds, before = self._started.pop(id(request))[1], _FIRST_NEWS_SECONDS, self._counts[0]
+        while not wait([job], seconds).done:
+            checked, begun = self._counts
+            self._say(
+                f"gemmcheck: checking {request}; {checked - before} candidates done, {begun - checked} waiting"
+            )
+            seconds = _NEWS_SECONDS
+        return job.result()
+
+    def _count(self, checked: int, begun: int) -> None:
+        with self._lock:
+            self._counts = [self._counts[0] + checked, self._counts[1] + begun]
+
+    def _say(self, line: str) -> None:
+        """Past pytest's capture. An xdist worker has no terminal, and -q asks for quiet."""
+        plugins = self._config.pluginmanager
+        terminal, capture = plugins.get_plugin("terminalreporter"), plugins.get_plugin("capturemanager")
+        if terminal and not hasattr(self._config, "workerinput") and self._config.option.verbose >= 0:
+            with capture.global_and_fixture_disabled() if capture else nullcontext():
+                terminal.write_line(line)
+                terminal.flush()
 
     def abandon(self, requests: Iterable[Request]) -> None:
         for request in requests:

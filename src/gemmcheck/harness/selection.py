@@ -1,6 +1,7 @@
 """Which tests run: tiers and needs. A test whose `case` parameter is a `Request` starts ahead of its turn."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import pytest
@@ -21,10 +22,21 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
 
 
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """A known issue's id selects its tests with -k. A part of one, such as bmm, must not."""
+    item.extra_keyword_matches.update(_named_issues(item))
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    included = TIERS[: TIERS.index(config.stash[RUN].tier) + 1]
-    config.hook.pytest_deselected(items=[item for item in items if _tier(item) not in included])
-    items[:] = [item for item in items if _tier(item) in included]
+    tiers = TIERS[: TIERS.index(config.stash[RUN].tier) + 1]
+    included = {item for item in items if _tier(item) in tiers or _named_issues(item)}
+    config.hook.pytest_deselected(items=[item for item in items if item not in included])
+    items[:] = [item for item in items if item in included]
+
+
+def _named_issues(item: pytest.Item) -> set[str]:
+    named = re.findall(r"[\w-]+", item.config.option.keyword.lower())
+    return {marker.args[0] for marker in item.iter_markers("known_issue")}.intersection(named)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -94,8 +94,17 @@ def installed_tree() -> SourceTree:
     return SourceTree.read(installed_root())
 
 
-def _files(root: Path) -> Iterator[str]:
-    for folder, folders, names in os.walk(root / "torch", followlinks=True):
+def installed_hash() -> str:
+    """Of Inductor's code and templates. It tells an edited torch from the release of the same version."""
+    root, digest = installed_root(), hashlib.sha256()
+    for name in _files(root, INDUCTOR):
+        if name.endswith((".py", ".jinja")):
+            digest.update(name.encode() + (root / name).read_bytes())
+    return digest.hexdigest()[:8]
+
+
+def _files(root: Path, top: str = "torch") -> Iterator[str]:
+    for folder, folders, names in os.walk(root / top, followlinks=True):
         folders[:] = sorted(set(folders) - {"__pycache__", "include"})
         yield from ((Path(folder) / name).relative_to(root).as_posix() for name in sorted(names))
 

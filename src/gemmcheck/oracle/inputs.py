@@ -59,16 +59,15 @@ class Inputs:
             operand, index = self._owner(operand), index + self.problem.operands[operand].offset
         if self.trial is Trial.GOLDEN:
             return index.new_tensor(golden.numerators(self.problem, operand)).double()[index] / golden.SCALE
-        noise = _noise(index, f"{self.problem} {operand}")
+        noise = _noise(index, self._salt(operand))
         if self.trial is Trial.OVERFLOW:
             factor = self._overflow_factor(operand, index)
         else:
             factor = (1.0 - 2.0 * (noise & 1).double()) * self._kept(operand, index)
         values = factor * self._magnitudes(operand, noise) * self._scale(operand)
-        # An ignored bias has a trial of its own. With alpha = 0, BLAS lets a kernel skip the product or not.
-        scale = self.problem.beta if operand == "bias" else self.problem.alpha
-        is_planted = self.trial is Trial.NON_FINITE and scale != 0
-        return self._with_non_finite(operand, index, values) if is_planted else values
+        for place, value in self._non_finite(operand):
+            values = values.masked_fill(index == place, value)
+        return values
 
     def epilogue(self, result: torch.Tensor) -> torch.Tensor:
         """What follows the GEMM.
@@ -88,6 +87,9 @@ class Inputs:
     def quantum(self, operand: str) -> float:
         """A power of two that divides all of the operand's finite values."""
         return 1 / golden.SCALE if self.trial is Trial.GOLDEN else self._scale(self._owner(operand))
+
+    def _salt(self, operand: str) -> int:
+        return zlib.crc32(f"{self.problem} {operand}".encode())
 
     def _owner(self, operand: str) -> str:
         """The operand whose values fill this one's storage."""
@@ -123,9 +125,12 @@ class Inputs:
             return {"mk": 2.0 ** (exponent // 2), "kn": 2.0 ** (exponent - exponent // 2), "mn": 0.0}[axes]
         return 1.0
 
-    def _magnitudes(self, operand: str, noise: torch.Tensor) -> torch.Tensor | float:
+    def _fraction_bits(self, operand: str) -> int:
         narrowed = self.problem.tf32 and self.trial is not Trial.WIDE_REALS
-        fraction_bits = (TF32 if narrowed else self.problem.dtype_of(operand).format).precision - 1
+        return (TF32 if narrowed else self.problem.dtype_of(operand).format).precision - 1
+
+    def _magnitudes(self, operand: str, noise: torch.Tensor) -> torch.Tensor | float:
+        fraction_bits = self._fraction_bits(operand)
         significand = (noise >> 2 & (1 << fraction_bits) - 1).double() + 2**fraction_bits
         if not self.is_regular:  # from 0.5 up to 2
             return significand / 2**fraction_bits / (1 + (noise >> 1 & 1))
@@ -139,22 +144,28 @@ class Inputs:
         Each sum keeps one sign, so it overflows in any order or in none.
         """
         layout, axes = self.problem.operands[operand], self._axes(operand)
-        rights = (self.problem.operands[right] for _, right in self.problem.spec.products)
         if axes == "mk":
             return 1.0 + layout.coordinates(index)[-2] % 2
-        if axes == "kn" and not any(each.overlaps or each.strides[-1] == 0 for each in rights):
+        if axes == "kn" and self._has_distinct_columns:
             return 1.0 - 2 * (layout.coordinates(index)[-1] % 2)
         return torch.ones_like(index)
 
-    def _with_non_finite(self, operand: str, index: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    @property
+    def _has_distinct_columns(self) -> bool:
+        rights = (self.problem.operands[right] for _, right in self.problem.spec.products)
+        return not any(each.overlaps or each.strides[-1] == 0 for each in rights)
+
+    def _non_finite(self, operand: str) -> list[tuple[int, float]]:
         """In the first and the last element, where clamped and masked indices land, and in two between."""
+        # An ignored bias has a trial of its own. With alpha = 0, BLAS lets a kernel skip the product or not.
+        scalar = self.problem.beta if operand == "bias" else self.problem.alpha
+        if self.trial is not Trial.NON_FINITE or scalar == 0:
+            return []
         layout = self.problem.operands[operand]
         count = math.prod(layout.shape)
         parts = 3 + 2 * (self.problem.spec.factors.index(operand) // 2 if operand != "bias" else 0)
         numbers = (0, count // parts, 2 * count // parts, count - 1)
-        for number, value in zip(numbers, _NON_FINITE[self._axes(operand)], strict=True):
-            values = values.masked_fill(index == layout.index_of(number), value)
-        return values
+        return list(zip(map(layout.index_of, numbers), _NON_FINITE[self._axes(operand)], strict=True))
 
     def _kept(self, operand: str, index: torch.Tensor) -> torch.Tensor | bool:
         if operand in self.function.shared:
@@ -207,9 +218,9 @@ _NON_FINITE = {
 }
 
 
-def _noise(index: torch.Tensor, salt: str) -> torch.Tensor:
+def _noise(index: torch.Tensor, salt: int) -> torch.Tensor:
     """56 well-mixed bits for each index. Multiplication wraps."""
-    mixed = (index + (zlib.crc32(salt.encode()) << 24)) * 0x2545F4914F6CDD1D
+    mixed = (index + (salt << 24)) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ mixed >> 32) * 0x4CF5AD432745937F
     mixed = (mixed ^ mixed >> 29) * 0x2545F4914F6CDD1D
     return mixed >> 8 & (1 << 56) - 1

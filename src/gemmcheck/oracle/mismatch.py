@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import torch
 
@@ -22,7 +23,8 @@ class Mismatch:
     def __init__(self, inputs: Inputs, tile: Tile | None) -> None:
         self._inputs, self._tile = inputs, tile
         self._compared = self._wrong = self._unwritten = self._nan = 0
-        self._worst = (-1.0, "")
+        self._distance, self._tolerance = -1.0, 0.0
+        self._worst: dict[str, Any] = {}
         self._models = list(MODELS)  # those that predict every wrong element so far
         self._rows: set[int] = set()
         self._columns: set[int] = set()
@@ -37,6 +39,8 @@ class Mismatch:
         self._compared += wrong.numel()
         if not wrong.any():
             return
+        shares = (expected.tolerance / expected.scale).nan_to_num(0, 0, 0)
+        self._tolerance = max(self._tolerance, float(shares.max()))
         self._models = [model for model in self._models if predicts(model, block, output, wrong)]
         origin = int(block.batches[0]), int(block.rows[0]), int(block.columns[0])
         self._wrong += int(wrong.sum())
@@ -47,7 +51,8 @@ class Mismatch:
         )
         at = tuple(map(int, torch.unravel_index(distance.argmax(), distance.shape)))
         position = [start + offset for start, offset in zip(origin, at, strict=True)]
-        self._worst = max(self._worst, (float(distance[at]), self._element(position, output, expected, at)))
+        if distance[at] > self._distance:
+            self._distance, self._worst = float(distance[at]), self._element(position, output, expected, at)
         self._locate(wrong.sum(dim=0).float(), origin[1], origin[2])
 
     def _locate(self, counts: torch.Tensor, row: int, column: int) -> None:
@@ -71,18 +76,20 @@ class Mismatch:
         what = {"unwritten": "were never written", "nan": "are NaN", "value": "are wrong"}[symptom]
         trial = self._inputs.trial.value
         extent = f"{self._wrong} of {self._compared} elements {what} ({trial} trial)"
-        message = f"{extent}; {self._worst[1]}; {self._where()}"
+        worst = "the worst, out{index}, is {actual} where {required} is required".format(**self._worst)
+        message = f"{extent}; {worst}; {self._where()}"
+        evidence = {**self._worst, "round": self._inputs.round, "tolerance": self._tolerance}
         facts = {"trial": trial, "symptom": symptom, "everywhere": self._wrong == self._compared}
         facts["predicted_by"] = self._models
-        return Finding("wrong-result", message, facts=facts, picture=self._picture())
+        return Finding("wrong-result", message, facts=facts, picture=self._picture(), evidence=evidence)
 
     def _element(
         self, position: list[int], output: torch.Tensor, expected: Expected, at: tuple[int, ...]
-    ) -> str:
+    ) -> dict[str, Any]:
         low, high = float(expected.low[at]), float(expected.high[at])
         required = f"{low:.9g} to {high:.9g}" if low < high else f"{low:.9g}"
         index = position[1:] if self._inputs.problem.batch is None else position
-        return f"the worst, out{index}, is {float(output[at]):.9g} where {required} is required"
+        return {"index": index, "actual": f"{float(output[at]):.9g}", "required": required}
 
     def _where(self) -> str:
         text = f"they lie in rows {_ranges(self._rows)} and columns {_ranges(self._columns)}"

@@ -63,7 +63,7 @@ class Layout:
     def overlaps(self) -> bool:
         """Whether a stride falls within the span of the smaller ones, as in a sliding window."""
         span = 1
-        for axis in self._axes_by_stride:
+        for axis in self.axes_by_stride:
             if self.strides[axis] < span:
                 return True
             span += (self.shape[axis] - 1) * self.strides[axis]
@@ -72,7 +72,7 @@ class Layout:
     def coordinates(self, index: Index) -> list[Index]:
         """Of the elements at these storage indices, counted from the first. Exact unless it `overlaps`."""
         found = [index * 0] * len(self.shape)
-        for axis in reversed(self._axes_by_stride):
+        for axis in reversed(self.axes_by_stride):
             found[axis], index = index // self.strides[axis], index % self.strides[axis]
         return found
 
@@ -84,7 +84,7 @@ class Layout:
         return index
 
     @property
-    def _axes_by_stride(self) -> list[int]:
+    def axes_by_stride(self) -> list[int]:
         axes = (axis for axis, size in enumerate(self.distinct_shape) if size > 1)
         return sorted(axes, key=self.strides.__getitem__)
 

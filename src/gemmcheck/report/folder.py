@@ -1,27 +1,14 @@
 """Writes a report's files into its folder."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from gemmcheck.report import junit, markdown, page
 from gemmcheck.report.overview import Overview
-from gemmcheck.support.errors import BadInput
 from gemmcheck.support.files import write_atomically, write_versioned_json
 
 JUNIT = "junit.xml"
 _FORMAT_VERSION = 1
-
-
-def prepare(folder: Path) -> None:
-    """Refuses a folder that the report could not be written to."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except FileExistsError:
-        raise BadInput(f"{folder}: is a file, not a folder") from None
-    except OSError as error:
-        raise BadInput(f"{folder}: cannot be written: {error.strerror}") from None
 
 
 def write(folder: Path, run: dict[str, Any], junit_from_pytest: bytes | None) -> None:

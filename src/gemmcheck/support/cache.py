@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from gemmcheck.support.errors import BadInput
+from gemmcheck.support.errors import BadInput, CannotCheck
 from gemmcheck.support.files import write_atomically
 
 T = TypeVar("T")
@@ -20,8 +20,11 @@ DEFAULT_LIMIT_MB = 4096
 
 
 def folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gemmcheck"
-    return Path(os.environ.get("GEMMCHECK_CACHE") or default).expanduser().absolute()
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gemmcheck")
+    try:
+        return Path(os.environ.get("GEMMCHECK_CACHE") or default).expanduser().absolute()
+    except RuntimeError:
+        raise CannotCheck("there is no home folder for the cache; set GEMMCHECK_CACHE to a folder") from None
 
 
 def digest(*parts: object) -> str:

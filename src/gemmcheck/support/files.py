@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -37,9 +38,20 @@ def read_text(path: Path, *, limit: int) -> str:
 def read_toml(path: Path, *, limit: int = 4 << 20) -> dict[str, Any]:
     text = read_text(path, limit=limit)
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
+        _refuse_huge_integers(document, "a value")
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
+    return document
+
+
+def _refuse_huge_integers(value: Any, key: str) -> None:
+    """TOML's integers have 64 bits. Python reads longer ones, and then cannot print them."""
+    if isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else ((key, each) for each in value):
+            _refuse_huge_integers(each, name)
+    elif isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError(f"{key} is an integer of more than 64 bits")
 
 
 def read_versioned_json(path: Path, *, kind: str, newest: int, limit: int) -> dict[str, Any]:
@@ -86,3 +98,14 @@ def prepare_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | 
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(f"{option} {path}: its folder cannot be made: {error.strerror}") from None
+
+
+def prepare_folder(option: str, folder: Path) -> None:
+    """Makes an output folder, or refuses it before the work is done."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except FileExistsError:
+        raise BadInput(f"{option} {folder}: is a file, not a folder") from None
+    except OSError as error:
+        raise BadInput(f"{option} {folder}: cannot be written: {error.strerror}") from None

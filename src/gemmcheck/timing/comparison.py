@@ -106,6 +106,8 @@ class BaselineComparison:
         if self.old is None:
             return {}
         old, new = self.old.target.versions, self.new.target.versions
+        if "inductor" not in old:  # older files have no hash of it
+            new = {name: version for name, version in new.items() if name != "inductor"}
         return {name: [old.get(name), new.get(name)] for name in old | new if old.get(name) != new.get(name)}
 
     def to_json(self) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import numpy as np
 
 from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.program import BasicBlock
 from gemmcheck.emulator.races.waits import PendingAccess, follow
 from gemmcheck.emulator.trace import LdsAccess, Trace
@@ -158,14 +157,14 @@ class _Shadow:
                 return
 
     def _fault(self, use: _Use, write: _Use, text: str, rule: str) -> None:
-        first, second = (self._trace.name(each.access.instruction) for each in (use, write))
         # A barrier between the two means that only the wait before it is missing.
         earlier, later = sorted((use, write), key=lambda each: each.operation.first_epoch)
         if earlier.operation.first_epoch == later.operation.first_epoch:
             symptom = "no-barrier"
         else:
             symptom = "write-crosses-barrier" if earlier.writes else "read-crosses-barrier"
-        self._trace.report(Fault("race", f"{first} {text} {second}", {"rule": rule, "symptom": symptom}))
+        instructions = (each.access.instruction for each in (use, write))
+        self._trace.report("race", f"{{}} {text} {{}}", {"rule": rule, "symptom": symptom}, *instructions)
 
     def _units(self, use: _Use) -> Array:
         """As (wave, unit touched)."""

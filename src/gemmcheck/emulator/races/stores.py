@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.trace import Trace
 
 
@@ -35,19 +34,16 @@ def check_stores(trace: Trace) -> None:
             stores[i].instruction for i in np.searchsorted(ends, order[at : at + 2], side="right")
         )
         message = (
-            f"{trace.name(first)} of workgroup {groups[at]} and {trace.name(second)} of workgroup "
-            f"{groups[at + 1]} store different values to one element"
+            f"{{}} of workgroup {groups[at]} and {{}} of workgroup {groups[at + 1]} "
+            "store different values to one element"
         )
-        trace.report(Fault("race", message, {"rule": "stores"}))
+        trace.report("race", message, {"rule": "stores"}, first, second)
 
 
 def check_unwritten_lds(trace: Trace, with_other_lds: Trace, read: int) -> None:
     """Both traces are of one launch, started with different bytes in LDS."""
     for store, other in zip(trace.stores, with_other_lds.stores, strict=False):
         if not (np.array_equal(store.addresses, other.addresses) and np.array_equal(store.data, other.data)):
-            message = (
-                f"{trace.name(read)} reads LDS that nothing wrote, "
-                f"and it reaches the output through {trace.name(store.instruction)}"
-            )
-            trace.report(Fault("race", message, {"rule": "unwritten-lds"}))
+            message = "{} reads LDS that nothing wrote, and it reaches the output through {}"
+            trace.report("race", message, {"rule": "unwritten-lds"}, read, store.instruction)
             return

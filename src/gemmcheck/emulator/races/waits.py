@@ -7,7 +7,6 @@ A wave's epoch is the number of barriers that it has executed.
 from collections import deque
 from dataclasses import dataclass
 
-from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.instruction import Instruction
 from gemmcheck.emulator.program import BasicBlock
 from gemmcheck.emulator.trace import Trace
@@ -44,10 +43,8 @@ def follow(
             if (instruction.touches | instruction.loads) & wave.pending and (
                 load := wave.awaited_by(instruction)
             ):
-                message = (
-                    f"{trace.name(number)} uses a register before the wait for {trace.name(load.instruction)}"
-                )
-                trace.report(Fault("race", message, {"rule": "register"}))
+                message = "{} uses a register before the wait for {}"
+                trace.report("race", message, {"rule": "register"}, number, load.instruction)
             if instruction.queue:
                 operations[step, number] = wave.issue(number, instruction.queue, instruction.loads)
             elif instruction.waits:

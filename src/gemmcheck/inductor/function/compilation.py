@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -18,7 +19,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.select_algorithm import AlgorithmSelectorCache, ExternKernelCaller
 from torch.fx.experimental import _config as shape_config
 
-from gemmcheck.ck.build import BuildSpec
+from gemmcheck.ck.build import SOURCE_FILE, BuildSpec
 from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.target import Target
 from gemmcheck.inductor import ck, lowering
@@ -29,6 +30,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
 from gemmcheck.problem.function.options import Function, size_names
+from gemmcheck.support import kept
 from gemmcheck.support.errors import CannotCheck
 
 
@@ -54,9 +56,7 @@ class CompiledFunction:
         """Without a wanted choice, this stops as soon as some are offered. It builds and runs no kernel."""
         first = self.function.compiled_for(self.problem)
         function, examples = define(first, self.function, "cpu" if self.target.emulated else "cuda")
-        # Otherwise a benchmark decides about padding.
-        padding = dict.fromkeys(("shape_padding", "force_shape_pad"), self.function.mode == "padded")
-        settings = {**settings, **padding, "compile_threads": 1, "use_static_cuda_launcher": False}
+        settings = {**settings, "compile_threads": 1, "use_static_cuda_launcher": False}
         try:
             with (
                 lowering.autotuning(first, settings),
@@ -107,6 +107,7 @@ class CompiledFunction:
 
         def keep_module(graph: Any) -> Any:
             self.wrapper = to_module(graph)
+            kept.add("wrapper.py", Path(self.wrapper.__file__).read_text())
             call = self.wrapper.call
             self.wrapper.call = lambda arguments: self.around_wrapper and self.around_wrapper(call, arguments)
             return self.wrapper
@@ -116,7 +117,9 @@ class CompiledFunction:
             return self.kernels[-1]
 
         def rocm(_compiler: Any, text: str, *_args: Any, **_named: Any) -> WrapperKernel:
-            self.kernels.append(WrapperCkKernel(text, self._spec(text)))
+            spec = self._spec(text)
+            kept.add(SOURCE_FILE, f"{spec.source}\n")
+            self.kernels.append(WrapperCkKernel(text, spec))
             return self.kernels[-1]
 
         with ExitStack() as stack:
@@ -155,6 +158,7 @@ def define(problem: Problem, function: Function, device: str) -> tuple[Any, list
     """A function that Dynamo has not seen, and arguments to compile it with."""
     written, scope = source.write(problem, function), dict[str, Any](torch=torch, __name__=__name__)
     exec(written.text, scope)
+    kept.add("function.py", f"{written.text}\n")
     examples = Arguments(problem, written, device).values
     marks = torch._dynamo.decorators
     mark = marks.mark_unbacked if function.mode == "unbacked" else marks.maybe_mark_dynamic

@@ -18,6 +18,7 @@ from gemmcheck.inductor.triton.compiler import TritonBuild
 from gemmcheck.inductor.triton.kernel import (
     compile_first_config,
     emulate,
+    keep_launch,
     load_autotuner,
     load_on_gpu,
     machine_code,
@@ -65,12 +66,13 @@ class WrapperTritonKernel(WrapperKernel):
     def run(self, *arguments: Any, **named: Any) -> None:
         self.build()
         self.calls += 1
+        passed, grid = self._autotuner._interpret_args_grid(arguments, self._config)
+        values = [each.data_ptr() if isinstance(each, torch.Tensor) else each for each in passed]
         if self.machine is None:
+            keep_launch(self.built.compiled, grid, values)
             self._autotuner.run(*arguments, **named)
-            return
-        arguments, grid = self._autotuner._interpret_args_grid(arguments, self._config)
-        values = [each.data_ptr() if isinstance(each, torch.Tensor) else each for each in arguments]
-        emulate(self.machine, self.built.compiled, grid, values)
+        else:
+            emulate(self.machine, self.built.compiled, grid, values)
 
 
 class WrapperCkKernel(WrapperKernel):

@@ -1,10 +1,11 @@
 """Stands between Inductor and `triton.compile`: caches each build by content, and notes what was asked."""
 
 import functools
-import os
+import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime.cache import get_cache_manager
 
 from gemmcheck.core.candidate import CompileError
-from gemmcheck.support import cache
+from gemmcheck.support import cache, kept, variables
+from gemmcheck.support.errors import diagnostic, raise_unless_upstream
+from gemmcheck.support.workers import serve
 
-_KEPT_SUFFIXES = (".json", ".amdgcn", ".hsaco", ".ptx", ".cubin")
-_COMPILER_VARIABLES = ("TRITON_", "AMDGCN_", "LLVM_", "MLIR_", "DISABLE_", "PTXAS_", "USE_IR_LOC")
+_CACHED_SUFFIXES = (".json", ".amdgcn", ".hsaco", ".ptx", ".cubin")
+_STAGES = ("ttir", "ttgir", "llir", "amdgcn", "ptx")
 _triton_compile = triton.compile
 
 
@@ -44,13 +47,11 @@ def intercepted(extra_options: Mapping[str, Any]) -> Iterator[list[TritonBuild]]
 
 
 def _build(source: Any, target: Any, options: dict[str, Any]) -> TritonBuild:
-    variables = {
-        name: value
-        for name, value in sorted(os.environ.items())
-        if name.startswith(_COMPILER_VARIABLES) and name != "TRITON_CACHE_DIR"
-    }
-    key = cache.digest("triton", source.hash(), sorted(options.items()), _compiler(target), variables)
-    triton_hash, files, seconds = cache.cached(key, lambda: _compile(source, target, options))
+    settings = sorted(options.items()), _compiler(target), variables.of_triton()
+    build = functools.partial(_compile, source, target, options)
+    is_fresh = kept.is_on() or variables.needs_a_fresh_build()
+    key = cache.digest("triton", source.hash(), *settings)
+    triton_hash, files, seconds = build() if is_fresh else cache.cached(key, build)
     # Inductor's launcher looks for the binary where Triton would have left it.
     folder = get_cache_manager(triton_hash)
     paths = {name: folder.put(content, name) for name, content in files.items()}
@@ -58,21 +59,51 @@ def _build(source: Any, target: Any, options: dict[str, Any]) -> TritonBuild:
 
 
 def _compile(source: Any, target: Any, options: dict[str, Any]) -> tuple[str, dict[str, bytes], float]:
-    start = time.perf_counter()
+    start, printed = time.perf_counter(), serve.listen()
+    # Triton's cache has no entry to find: each loses its index below, and `_build` puts back only the files.
+    kept.add_to_log(f"# triton.compile({source.name}, {target}, {options})\n")
     try:
-        compiled = _triton_compile(source, target=target, options=options)
-    except OSError:
-        raise  # the machine's fault, such as a full disk
+        with _keeping_stages(source.name, target) if kept.is_on() else nullcontext():
+            compiled = _triton_compile(source, target=target, options=options)
     except Exception as error:
-        cause = error.__cause__ or error
-        last_line = (str(cause).strip().splitlines() or [""])[-1]
-        raise CompileError(f"Triton failed: {type(cause).__name__}: {last_line}") from error
+        raise_unless_upstream(error)
+        kept.add_to_log(printed() + "".join(traceback.format_exception_only(error)))
+        raise CompileError(_describe_failure(error, printed())) from error
     seconds = time.perf_counter() - start
+    kept.add_to_log(printed() if kept.is_on() else "")
     paths = [Path(path) for path in compiled.metadata_group.values()]
-    files = {path.name: path.read_bytes() for path in paths if path.suffix in _KEPT_SUFFIXES}
+    files = {path.name: path.read_bytes() for path in paths if path.suffix in _CACHED_SUFFIXES}
     for path in paths[0].parent.iterdir():
         path.unlink()
     return compiled.hash, files, seconds
+
+
+def _describe_failure(error: Exception, printed: str) -> str:
+    """A pass that fails raises a bare error, and prints what went wrong."""
+    cause = error.__cause__ or error
+    last_line = (str(cause).strip().splitlines() or [""])[-1]
+    statement = re.search(r"^\s*(.*)\n *\^$", str(error), re.MULTILINE)  # Triton's front end points at it
+    parts = [f"Triton failed: {type(cause).__name__}: {last_line}", diagnostic(kept.stable(printed))]
+    return "; ".join(filter(None, [*parts, statement and f"at `{statement[1]}`"]))
+
+
+@contextmanager
+def _keeping_stages(name: str, target: Any) -> Iterator[None]:
+    """Keeps each stage as it is made, so that a later one's failure leaves it."""
+    backend = type(make_backend(target))
+    add_stages = backend.add_stages
+
+    def keeping(suffix: str, stage: Callable[..., Any], *arguments: Any) -> Any:
+        module = stage(*arguments)
+        kept.add(f"{name}.{suffix}", str(module))
+        return module
+
+    def add_keeping(self: Any, stages: dict[str, Any], *arguments: Any) -> None:
+        add_stages(self, stages, *arguments)
+        stages |= {key: functools.partial(keeping, key, stages[key]) for key in _STAGES if key in stages}
+
+    with patch.object(backend, "add_stages", add_keeping):
+        yield
 
 
 @functools.cache

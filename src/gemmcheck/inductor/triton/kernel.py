@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,10 +16,12 @@ from gemmcheck.core.target import Target
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.inductor.triton.compiler import TritonBuild, intercepted
+from gemmcheck.support import kept
 
 
 def load_autotuner(source: str, name: str) -> Any:
     """The `CachingAutotuner` that a generated module defines."""
+    kept.add(f"{name}.py", source)
     try:
         autotuner = getattr(PyCodeCache.load(source), name)
     except (SyntaxError, NameError, AssertionError) as error:
@@ -47,8 +50,25 @@ def load_on_gpu(autotuner: Any) -> None:
 
 def emulate(machine: Machine, compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> None:
     """Does what Triton's launcher would with these run-time arguments. Pointers are addresses."""
+    keep_launch(compiled, grid, values)
     if 0 not in grid:
         machine.launch(_launch(compiled, grid, values))
+
+
+def keep_launch(compiled: Any, grid: Sequence[int], values: Sequence[Any]) -> None:
+    if kept.is_on():
+        typed, metadata = zip(compiled.src.signature.items(), values, strict=False), compiled.metadata
+        kept.add_launch(
+            kernel=metadata.name,
+            grid=list(grid),
+            threads=metadata.num_warps * metadata.target.warp_size,
+            lds_bytes=metadata.shared,
+            arguments={name: kind if kind.startswith("*") else value for (name, kind), value in typed},
+        )
+
+
+def _source_of(compiled: Any) -> str:
+    return Path(compiled.src.fn.fn.__code__.co_filename).read_text()
 
 
 def _launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -> Launch:
@@ -64,6 +84,7 @@ def _launch(compiled: Any, grid: Sequence[int], values: Sequence[int | float]) -
         # Triton appends two scratch pointers, null when unused.
         arguments=pack_arguments([*codes, "Q", "Q"], [*(value for _, value in passed), 0, 0]),
         lds_bytes=compiled.metadata.shared,
+        source=_source_of(compiled),
     )
 
 
@@ -88,6 +109,7 @@ class TemplateKernel(Kernel):
         load_on_gpu(self._autotuner)
         arguments = [tensors[name] for name in self.operands]
         stream = torch.cuda.current_stream().cuda_stream
+        keep_launch(self.compiled, self.grid, [*arguments, *self.sizes])
         self._autotuner.run(*arguments, *self.sizes, *self.grid, stream=stream, benchmark_run=True)
 
     def emulate(self, machine: Machine, addresses: Mapping[str, int]) -> None:
@@ -103,9 +125,15 @@ class TemplateKernel(Kernel):
 
 
 def machine_code(built: TritonBuild) -> MachineCode:
-    stages = built.compiled.asm
+    stages, asked = built.compiled.asm, built.compiled.src
+    request = {"signature": asked.signature, "constexprs": asked.constants, "attrs": asked.attrs}
     code = MachineCode(
-        lds_bytes=built.compiled.metadata.shared, options=built.options, build_seconds=built.seconds
+        lds_bytes=built.compiled.metadata.shared,
+        options=built.options,
+        build_seconds=built.seconds,
+        name=built.compiled.metadata.name,
+        source=_source_of(built.compiled),
+        request={"function": asked.fn.src, **request},
     )
     if assembly := stages.get("amdgcn"):
         # The ping-pong schedule shows in its changes of wave priority.

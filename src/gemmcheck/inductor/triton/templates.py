@@ -15,7 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch._inductor.codecache import PyCodeCache
+from torch._inductor.codecache import PyCodeCache, output_code_log
 from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
 
 from gemmcheck.core.triton_config import KEYS, TritonConfig
@@ -61,6 +61,11 @@ def _write_only(source: str, extra: str = "", **_options: Any) -> Any:
     """Inductor imports each choice's module just to learn its path. The worker that builds it does that."""
     key, path = PyCodeCache.write(source, extra)
     return SimpleNamespace(key=key, __file__=path)
+
+
+def log_source(name: str, source: str) -> None:
+    """For TORCH_LOGS=output_code. Inductor logs only wrappers, and a template by itself has none."""
+    output_code_log.debug("Output code of %s: \n%s", name, source)
 
 
 def config_of(choice: Any) -> dict[str, int]:

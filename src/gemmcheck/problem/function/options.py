@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,9 @@ class Function:
         for item in filter(str.strip, text.lower().split(",")):
             key, equals, value = (part.strip() for part in item.partition("="))
             if not equals:
-                raise BadInput(f"function item {item!r} is not KEY=VALUE, such as fused=relu")
+                key, value = _key_of(key), key
+            if key == "fused" and not equals and key in values:
+                value = "+".join([*values.pop(key), value])
             _require("key", [*values, key], [field.name for field in dataclasses.fields(cls)])
             values[key] = value if key in ("views", "mode") else tuple(map(str.strip, value.split("+")))
         if "dynamic" in values:
@@ -98,16 +100,19 @@ class Function:
 
     def compiled_for(self, problem: Problem) -> Problem:
         """The problem with its dynamic sizes as they are at compile time, and layouts of the same kind."""
-        if not self.dynamic:
-            return problem
-        sizes, fields = dict(self.dynamic), dict[str, Any](self.dynamic)
-        for operand, layout in problem.operands.items():
-            names = size_names(problem, operand)
-            shape = tuple(sizes.get(name, size) for name, size in zip(names, layout.shape, strict=True))
-            fields[f"{operand}_strides"] = _resized(layout, shape)
-            if operand == "bias":
-                fields["bias"] = shape
-        return dataclasses.replace(problem, **fields)
+        return with_sizes(problem, dict(self.dynamic)) if self.dynamic else problem
+
+
+def with_sizes(problem: Problem, sizes: Mapping[str, int]) -> Problem:
+    """With other values for some of batch, m, n and k, and layouts of the same kind."""
+    fields = dict[str, Any](sizes)
+    for operand, layout in problem.operands.items():
+        names = size_names(problem, operand)
+        shape = tuple(sizes.get(name, size) for name, size in zip(names, layout.shape, strict=True))
+        fields[f"{operand}_strides"] = _resized(layout, shape)
+        if operand == "bias":
+            fields["bias"] = shape
+    return dataclasses.replace(problem, **fields)
 
 
 def size_names(problem: Problem, operand: str) -> list[str]:
@@ -125,6 +130,16 @@ def _resized(layout: Layout, shape: tuple[int, ...]) -> tuple[int, ...]:
             strides[axis] = stride if stride < old_span else new_span + stride - old_span
             old_span, new_span = stride * layout.shape[axis], strides[axis] * shape[axis]
     return tuple(strides)
+
+
+def _key_of(word: str) -> str:
+    """A value that only one key can have may stand alone."""
+    for key, allowed in (("fused", FUSED), ("views", VIEWS), ("mode", MODES)):
+        if word.partition("+")[0].strip() in allowed:
+            return key
+    raise BadInput(
+        f"function item {word!r} is neither KEY=VALUE nor one of {', '.join(FUSED + VIEWS + MODES)}"
+    )
 
 
 def _dynamic_size(text: str) -> tuple[str, int]:

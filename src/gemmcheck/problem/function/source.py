@@ -8,7 +8,7 @@ from gemmcheck.problem.function.options import CLAMP, Function
 from gemmcheck.problem.problem import Layout, Problem
 
 NAME = "function"
-_EPILOGUES = {
+EPILOGUES = {
     "relu": ".relu()",
     "clamp": f".clamp{CLAMP}",
     "widen": ".float()",
@@ -45,7 +45,7 @@ def write(problem: Problem, function: Function) -> FunctionSource:
             arguments[name] = storage, Layout.contiguous(view.base)
             value += view.methods
         lines += [f"{name} = {value}"] * (value != name)
-    epilogue = "".join(methods for step, methods in _EPILOGUES.items() if step in function.fused)
+    epilogue = "".join(methods for step, methods in EPILOGUES.items() if step in function.fused)
     gemm = "(a @ b + bias)" if "add" in function.fused else problem.call_source()
     lines.append(f"return {gemm}{epilogue}")
     return FunctionSource(

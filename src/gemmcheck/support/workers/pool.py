@@ -74,7 +74,7 @@ class Pool:
     def _run(self, function: Callable[..., T], arguments: tuple[Any, ...], time_limit: float) -> T:
         try:
             return self._call(self._take(), function, arguments, time_limit)
-        except (WorkerLost, CannotCheck):
+        except CannotCheck:
             if self._closed:  # which is what ended the worker
                 raise CancelledError from None
             raise

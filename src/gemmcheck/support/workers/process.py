@@ -11,10 +11,14 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
+from gemmcheck.support import variables
+from gemmcheck.support.errors import OUT_OF_MEMORY, CannotCheck, diagnostic
+
+Cause = Literal["job", "time", "machine"]
 _SETTINGS = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -30,12 +34,18 @@ _MOST_GROWTH_BYTES = 350 << 20
 _SETTLING_JOBS = 20  # growth counts from here on, when the compilers and the GPU's libraries are loaded
 
 
-class WorkerLost(Exception):
+class WorkerLost(CannotCheck):
     """The worker died or overran its time limit. `stage` is what it last announced."""
 
-    def __init__(self, message: str, stage: str) -> None:
+    def __init__(self, message: str, stage: str, cause: Cause, output: str = "") -> None:
         super().__init__(message)
-        self.stage = stage
+        self.stage, self.cause, self.output = stage, cause, output
+
+    def as_crash(self, doing: str) -> str:
+        """The message of a finding. Raises `CannotCheck` if the job is not to blame."""
+        if self.cause == "machine":
+            raise CannotCheck(f"while {doing}, {self}") from None
+        return f"while {doing}, {self}"
 
 
 class _RemoteTraceback(Exception):
@@ -48,8 +58,10 @@ class Worker:
         self.alive = True
         # Inductor's and Triton's own caches start empty, since they would hide edits.
         self._scratch = Path(tempfile.mkdtemp(prefix="gemmcheck-"))
-        variables = {
+        self._shows_output = variables.asks_for_output()
+        inherited = {
             **os.environ,
+            **variables.absolute_paths(),
             **_SETTINGS,
             "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
             "TORCHINDUCTOR_CACHE_DIR": str(self._scratch / "inductor"),
@@ -71,7 +83,7 @@ class Worker:
                 stderr=log,
                 pass_fds=[theirs.fileno()],
                 cwd=self._scratch,
-                env=variables,
+                env=inherited,
                 start_new_session=True,
             )
 
@@ -87,10 +99,13 @@ class Worker:
                     break
                 stage = content
             else:
+                output = self._output()
                 self.stop()
-                raise WorkerLost(f"no answer within {time_limit:g} s", stage)
+                raise WorkerLost(f"no answer within {time_limit:g} s", stage, "time", output)
         except (EOFError, OSError):
-            raise WorkerLost(self._describe_ending(), stage) from None
+            raise self._ending(stage) from None
+        if self._shows_output:
+            self._output()
         if retiring:
             self.stop()
         if kind == "error":
@@ -116,14 +131,30 @@ class Worker:
             self._process.communicate()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _describe_ending(self) -> str:
-        lines: list[str] = []
-        with suppress(OSError, subprocess.TimeoutExpired):
+    def _output(self) -> str:
+        """Of the latest job. It is passed on if the user has asked torch or Triton for logs."""
+        output = ""
+        with suppress(OSError):
+            output = (self._scratch / "log").read_text(errors="replace")
+        if self._shows_output:
+            sys.stderr.write(output)
+        return output
+
+    def _ending(self, stage: str) -> WorkerLost:
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=5)
-            lines = (self._scratch / "log").read_text(errors="replace").strip().splitlines()
+        output = self._output()
         self.stop()
-        status = self._process.returncode
+        status, said = (
+            self._process.returncode,
+            diagnostic(output) or output.strip().rpartition("\n")[2][:300],
+        )
+        if status == -signal.SIGKILL:  # no job sends that to itself
+            message = "the worker was killed by SIGKILL, as happens when the machine runs out of memory"
+            return WorkerLost(message, stage, "machine", output)
         ending = (
             f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
         )
-        return f"the worker {ending}" + "".join(f": {line[:300]}" for line in lines[-1:])
+        is_the_machines = status == -signal.SIGTERM or OUT_OF_MEMORY.search(said)
+        message = f"the worker {ending}" + f": {said}" * bool(said)
+        return WorkerLost(message, stage, "machine" if is_the_machines else "job", output)

@@ -1,11 +1,14 @@
 """The worker's side: run the functions that arrive, one at a time."""
 
 import gc
+import os
 import subprocess
 import sys
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+
+from gemmcheck.support.errors import place_of
 
 _connection: Connection | None = None
 _retiring = False
@@ -25,6 +28,20 @@ def retire() -> None:
     """Have this process replaced after the current job, since its state can no longer be trusted."""
     global _retiring
     _retiring = True
+
+
+def listen() -> Callable[[], str]:
+    """A function that returns what has been printed from now on, by Python or by a compiler's own code."""
+    start = os.fstat(2).st_size
+
+    def printed() -> str:
+        if _connection is None:  # only a worker's output is a file
+            return ""
+        with open("/proc/self/fd/2", errors="replace") as log:
+            log.seek(start)
+            return log.read()
+
+    return printed
 
 
 def set_up(prepare: Callable[[], object]) -> None:
@@ -53,4 +70,6 @@ def main() -> None:
 def _portable(error: Exception) -> Exception:
     """Other libraries' exceptions may not unpickle, or would import torch into the parent."""
     own = type(error).__module__.partition(".")[0] in ("builtins", "gemmcheck")
-    return error if own else RuntimeError(f"{type(error).__name__}: {error}")
+    portable = error if own else RuntimeError(f"{type(error).__name__}: {error}")
+    vars(portable)["remote_place"] = place_of(error)
+    return portable

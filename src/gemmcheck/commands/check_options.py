@@ -1,0 +1,144 @@
+"""The options of `gemmcheck check`, and the request that they describe."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from gemmcheck.backends import registry
+from gemmcheck.checker import Request
+from gemmcheck.checker.known_issues import KnownIssue
+from gemmcheck.core.candidate import Backend, Candidate
+from gemmcheck.core.target import TARGET_NAMES
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
+from gemmcheck.problem.dtypes import dtype_named
+from gemmcheck.problem.function.options import Function
+from gemmcheck.problem.ops import FACTORS, OPERANDS
+from gemmcheck.support.errors import BadInput
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the problem").add_argument
+    ids = "or an id such as mm-f16-64x64x64, which stands for this whole group"
+    add("op", type=str.lower, metavar="OP", help=f"{', '.join(OPS)}; {ids}")
+    add("--shape", help="MxNxK or BxMxNxK: (M, K) times (K, N)")
+    add("--dtype", type=dtype_named, help=f"{', '.join(DTYPES)}, or torch's name such as bfloat16")
+    add("--out-dtype", type=dtype_named, help="the same as --dtype by default")
+    for name in OPERANDS:
+        add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
+    for name in FACTORS:
+        add(f"--{name}-offset", type=int, metavar="N", help="in elements")
+    add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
+    add("--alpha", type=float, help="1 by default")
+    add("--beta", type=float, help="1 by default")
+
+    add = parser.add_argument_group("the candidates").add_argument
+    add("--backend", type=str.lower, choices=list(registry.BACKENDS), default=registry.DEFAULT.name)
+    add("--candidate", metavar="NAME", help="only the candidate of this name")
+    add("--max-candidates", type=int, metavar="N", help="stop after N that are not rejected")
+    add("--whole", action="store_true", help="run all that torch.compile generates")
+    add("--function", metavar="WORDS", help="the function around the GEMM, such as relu; implies --whole")
+
+    for backend in registry.BACKENDS.values():
+        add = parser.add_argument_group(f"with --backend {backend.name}").add_argument
+        for option in backend.options:
+            if option.metavar:
+                add(f"--{option.name}", type=option.type, metavar=option.metavar, help=option.help)
+            else:
+                add(f"--{option.name}", action="store_true", default=None, help=option.help)
+
+    add = parser.add_argument
+    add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
+    add(
+        "--trials",
+        metavar="NAME,...",
+        help=f"the inputs to try, of {', '.join(trial.value for trial in Trial)}",
+    )
+    add("--strict", action="store_true", help="known upstream issues count as findings")
+    add("--json", action="store_true")
+
+    add = parser.add_argument_group("from a finding to a bug report").add_argument
+    add(
+        "--keep", type=Path, metavar="DIR", help="leave each failing candidate's source, IR and assembly here"
+    )
+    add("--keep-all", action="store_true", help="with --keep: every candidate's")
+    add(
+        "--repro",
+        type=Path,
+        metavar="FILE",
+        help="shrink a finding, and write a script that needs only torch",
+    )
+    add("--repro-test", type=Path, metavar="FILE", help="the same as a test in the style of Inductor's own")
+
+
+def request_of(arguments: argparse.Namespace) -> Request:
+    if arguments.max_candidates is not None and arguments.max_candidates < 1:
+        raise BadInput(f"--max-candidates {arguments.max_candidates} must be 1 or more")
+    select = _named(arguments.candidate) if arguments.candidate else None
+    return Request(
+        _problem(arguments), _backend(arguments), _trials(arguments), arguments.max_candidates, select
+    )
+
+
+def arguments_of(issue: KnownIssue) -> argparse.Namespace | None:
+    """None unless its repro is a `gemmcheck check` command."""
+    words, parser = shlex.split(issue.repro), argparse.ArgumentParser()
+    add_arguments(parser)
+    return parser.parse_args(words[2:]) if words[:2] == ["gemmcheck", "check"] else None
+
+
+def _problem(arguments: argparse.Namespace) -> Problem:
+    names = ["shape", "dtype", "out_dtype", "bias", "alpha", "beta"]
+    names += [*(f"{name}_offset" for name in FACTORS), *(f"{name}_strides" for name in OPERANDS)]
+    fields = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    if "-" in arguments.op:
+        if fields:
+            option = next(iter(fields)).replace("_", "-")
+            raise BadInput(f"--{option} does not go with a problem id, which describes the whole problem")
+        return Problem.parse(arguments.op.strip())
+    if arguments.op not in OPS:
+        raise BadInput(f"op {arguments.op!r} is neither one of {', '.join(OPS)} nor a problem id")
+    if missing := [f"--{name}" for name in ("shape", "dtype") if name not in fields]:
+        raise BadInput(f"the following arguments are required: {', '.join(missing)}")
+    for name, text in fields.items():
+        if name.endswith("_strides"):
+            fields[name] = parse_integers(name.replace("_", "-"), text, ",")
+        elif name == "bias":
+            fields[name] = parse_bias(text)
+    return Problem.of(arguments.op, **fields)
+
+
+def _backend(arguments: argparse.Namespace) -> Backend:
+    given = {
+        option.name: value
+        for backend in registry.BACKENDS.values()
+        for option in backend.options
+        if (value := getattr(arguments, option.name.replace("-", "_"))) is not None
+    }
+    is_whole = arguments.whole or arguments.function is not None
+    function = Function.parse(arguments.function or "") if is_whole else None
+    return registry.configured(arguments.backend, given, function)
+
+
+def _trials(arguments: argparse.Namespace) -> tuple[Trial, ...]:
+    try:
+        return (
+            tuple(Trial(name.strip().lower()) for name in arguments.trials.split(","))
+            if arguments.trials
+            else ()
+        )
+    except ValueError:
+        raise BadInput(
+            f"--trials {arguments.trials!r}: the trials are {', '.join(each.value for each in Trial)}"
+        ) from None
+
+
+def _named(name: str) -> Callable[[list[Candidate]], list[Candidate]]:
+    def select(candidates: list[Candidate]) -> list[Candidate]:
+        chosen = [candidate for candidate in candidates if candidate.name == name]
+        if candidates and not chosen:
+            raise BadInput(f"--candidate {name!r} is not offered; one that is: {candidates[0].name}")
+        return chosen
+
+    return select

@@ -1,0 +1,1 @@
+"""From a finding to a script that shows it without gemmcheck."""
