@@ -15,7 +15,7 @@ def race(candidate, rule):
     [finding, *_] = [
         each for each in candidate.findings if each.kind == "race" and each.facts["rule"] == rule
     ]
-    assert len(re.findall(r"`[^`]+` \(instruction \d+\)", finding.message)) == 2
+    assert len(re.findall(r"`[^`]+` \(assembly line \d+, source line \d+\)", finding.message)) == 2
     assert finding.known is None
     return finding
 

@@ -3,7 +3,7 @@
 import pytest
 
 from gemmcheck.checker import Checker, Request
-from gemmcheck.gate import render
+from gemmcheck.gate import comment
 from gemmcheck.gate.config_list import INSTALLED
 from gemmcheck.gate.lowering import Lowering, lower
 from gemmcheck.problem import Problem
@@ -130,7 +130,7 @@ def test_another_config_with_the_same_machine_code_is_a_duplicate(gate, listing)
 
 def test_a_file_name_stays_text_in_markdown(gate, listing):
     _, report = gate(listing(name="<b>@all|*x*.toml"))
-    assert r"\<b\>\@all\|\*x\*.toml" in render.as_markdown(report)
+    assert r"\<b\>\@all\|\*x\*.toml" in comment.as_markdown(report)
 
 
 def test_earlier_work_in_a_worker_does_not_change_the_installed_list(monkeypatch):

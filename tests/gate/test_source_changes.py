@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from gemmcheck.gate import snapshot
+from gemmcheck.gate import comment, snapshot
 from gemmcheck.gate.config_list import INSTALLED
 from gemmcheck.gate.sides import Side
 from gemmcheck.inductor.source_tree import INDUCTOR, installed_tree
@@ -59,6 +59,7 @@ def test_a_changed_line_that_nothing_reached_is_named(gate, edited):
 def test_a_fault_that_only_the_survey_meets_fails(gate, edited):
     branch = f"    if N == 17:\n        acc = acc * 2\n{STORE}"
     status, report = gate(edited(TEMPLATE, STORE, branch), on=[PROBE], survey=["bmm-f16-2x16x17x16"])
+    assert "acc = acc * 2" in comment.as_markdown(report).partition("```diff")[2]
     assert (status, report["errors"]) == (1, {"wrong-result"})
 
 

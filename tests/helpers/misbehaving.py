@@ -5,8 +5,10 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from gemmcheck.backends.triton import Triton, TritonCandidate
 from gemmcheck.core.candidate import Offer
@@ -19,6 +21,18 @@ def abort(_path):
 
 def be_killed(_path):
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def run_out_of_memory(_path):
+    bytearray(1 << 60)
+
+
+def have_a_bug(_path):
+    return {}["key"]
+
+
+def be_slow(_path):
+    time.sleep(600)
 
 
 def hang(path):
@@ -62,3 +76,20 @@ _leaked = []
 def leak(mebibytes):
     _leaked.append(b"x" * (mebibytes << 20))
     return os.getpid()
+
+
+@contextmanager
+def lowering_raises(error):
+    """For `Triton(context=...)`: Inductor's own code raises the error."""
+    from torch._inductor.graph import GraphLowering
+
+    with mock.patch.object(GraphLowering, "run", side_effect=error):
+        yield
+
+
+@contextmanager
+def our_own_bug():
+    from gemmcheck.inductor.triton import templates
+
+    with mock.patch.object(templates, "KEYS", None):
+        yield

@@ -67,10 +67,28 @@ def test_a_compiler_abort_fails_one_candidate_and_quotes_the_compiler(checker):
     assert "SIGABRT: LLVM ERROR: out of registers" in finding.message
 
 
-def test_a_killed_worker_fails_one_candidate(checker):
-    finding = the_only_finding(checker, Misbehaving(action=misbehaving.be_killed, stage="run"))
-    assert finding.kind == "crash"
-    assert "SIGKILL" in finding.message
+@pytest.mark.parametrize(
+    ("backend", "reason"),
+    [
+        (
+            Misbehaving(action=misbehaving.be_killed, stage="run"),
+            "SIGKILL, as happens when the machine runs out",
+        ),
+        (Misbehaving(action=misbehaving.run_out_of_memory), "the machine ran out of memory"),
+        (Misbehaving(action=misbehaving.have_a_bug, stage="run"), "gemmcheck itself failed"),
+        pytest.param(
+            Misbehaving(action=misbehaving.be_slow, stage="run", time_limit=5),
+            "too slow",
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["killed", "memory", "bug", "slow"],
+)
+def test_trouble_that_is_not_the_kernels_leaves_it_unchecked(checker, backend, reason):
+    result = checker.check(Request(PROBLEM, backend))
+    assert [candidate.status for candidate in result.candidates] == ["passed", "unchecked", "passed"]
+    assert reason in result.candidates[1].reason
+    assert result.exit_status(strict=True) == 3
 
 
 @pytest.mark.slow

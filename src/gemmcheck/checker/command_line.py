@@ -10,8 +10,12 @@ from gemmcheck.inductor.source_tree import installed_root
 from gemmcheck.support import cache, variables
 
 
+def variables_to_repeat() -> dict[str, str]:
+    return variables.to_repeat() | _finding_torch(os.environ.get("PYTHONPATH", ""))
+
+
 def with_variables(words: Sequence[str], more: Mapping[str, str], *, with_ck: bool = False) -> str:
-    settings = variables.to_repeat() | _finding_torch(os.environ.get("PYTHONPATH", ""))
+    settings = variables_to_repeat()
     if with_ck and os.environ.get("GEMMCHECK_CACHE"):  # it holds the choice of CK
         settings["GEMMCHECK_CACHE"] = str(cache.folder())
     assignments = [f"{name}={shlex.quote(value)}" for name, value in {**settings, **more}.items()]

@@ -42,7 +42,7 @@ class Keeping:
     ) -> None:
         wanted = [pair for pair in checked if self.every or pair[1].findings]
         with ThreadPoolExecutor(pool.size) as threads:
-            list(threads.map(lambda pair: self._keep(pool, *pair, trials), wanted))
+            list(threads.map(lambda pair: self._keep(pool, pair[0], pair[1], trials), wanted))
 
     def _keep(
         self, pool: Pool, candidate: Candidate, result: CandidateResult, trials: Sequence[Trial]

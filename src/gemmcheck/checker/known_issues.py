@@ -82,6 +82,13 @@ def load(path: Path = FIXTURES / "known_issues.toml") -> list[KnownIssue]:
     return list(issues.values())
 
 
+def described(names: Iterable[str | None]) -> dict[str, dict[str, str | None]]:
+    """For the JSON of a run in which these appeared."""
+    wanted = set(names)
+    issues = [issue for issue in load() if issue.id in wanted] if any(wanted) else []
+    return {issue.id: {"title": issue.title, "link": issue.link, "repro": issue.repro} for issue in issues}
+
+
 def _validate(issue: KnownIssue, earlier: Mapping[str, KnownIssue]) -> None:
     if issue.id in earlier:
         raise ValueError(f"the id {issue.id!r} is used twice")

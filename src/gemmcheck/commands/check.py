@@ -19,7 +19,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.repro import script
 from gemmcheck.repro.failure import failures
 from gemmcheck.repro.shrinking import shrunk
-from gemmcheck.support.errors import CannotCheck, Exit
+from gemmcheck.support.errors import Exit, describe_error
 from gemmcheck.support.files import prepare_outputs, write_atomically
 
 add_arguments = check_options.add_arguments
@@ -89,8 +89,8 @@ def _export(checker: Checker, result: CheckedProblem, path: Path | None, test_pa
             if each:
                 write_atomically(each, script.write(checker, failure, as_test=as_test).encode())
                 print(f"gemmcheck: wrote {each}, for {failure.request.problem}", file=sys.stderr)
-    except (CannotCheck, OSError) as error:
-        print(f"gemmcheck: no repro was written: {error}", file=sys.stderr)
+    except Exception as error:
+        print(f"gemmcheck: no repro was written: {describe_error(error)}", file=sys.stderr)
 
 
 def _json(result: ProblemResult, target: Target, stop: Stopped | None, stale: list[str]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gemmcheck.checker import Checker
 from gemmcheck.commands.progress import showing_progress
 from gemmcheck.core.target import TARGET_NAMES
-from gemmcheck.gate import config_list, render, sides
+from gemmcheck.gate import comment, config_list, render, sides
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
 from gemmcheck.gate.probes import read_workload
@@ -42,11 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
         new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
         result = judge(runner, new_side, base_side, calls, timed=not arguments.safety_only, l2=arguments.l2)
     result.notes += notes
+    result.versions = {"new": new_side.versions, "base": base_side.versions}
     if arguments.smallest_list:
         _write_smallest_list(result, arguments.smallest_list, arguments.shapes)
     document = to_json(result)
     if arguments.markdown:
-        write_atomically(arguments.markdown, render.as_markdown(document).encode())
+        write_atomically(arguments.markdown, comment.as_markdown(document).encode())
     print(json.dumps(document) if arguments.json else render.as_text(document))
     return result.exit_status(safety_only=arguments.safety_only)
 
@@ -60,11 +61,11 @@ def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
 
 def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:
     """Without an MI GPU, `auto` emulates the architecture that a snapshot was taken for."""
-    checker = Checker(target)
+    checker = Checker(target, strict=True)  # known issues count here
     taken = [each.target for each in contents if isinstance(each, Snapshot)]
     if target == "auto" and checker.architecture and taken and taken[0].architecture:
         checker.close()
-        return Checker(taken[0].name)
+        return Checker(taken[0].name, strict=True)
     return checker
 
 
@@ -73,6 +74,6 @@ def _write_smallest_list(result: GateResult, path: Path, workload: Path) -> None
         result.notes.append(f"Nothing was timed, so {path} was not written.")
         return
     timed = f"timed on {result.target} with a {result.l2} L2 cache"
-    comment = f"The fewest configs within 1% of the best on {workload.name}, {timed}."
-    config_list.write(path, result.smallest.configs, amd=result.target.is_amd, comment=comment)
+    remark = f"The fewest configs within 1% of the best on {workload.name}, {timed}."
+    config_list.write(path, result.smallest.configs, amd=result.target.is_amd, comment=remark)
     result.notes.append(f"The smallest list is in {path}.")

@@ -27,7 +27,7 @@ def counted(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
 def showing_progress(checker: Checker) -> Iterator[None]:
     """A bar that counts the checker's candidates. Quick work shows none."""
     lock = threading.Lock()
-    with _bar("candidates", 0, ()) as bar:
+    with _bar("candidates", 0, list[None]()) as bar:
 
         def advance(checked: int, offered: int) -> None:
             with lock:

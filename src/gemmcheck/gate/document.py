@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from gemmcheck.checker import known_issues
+from gemmcheck.gate import source_diff
 from gemmcheck.gate.benefit import Benefit, SmallestList
 from gemmcheck.gate.changes import Change, CheckedKernel
 from gemmcheck.gate.findings import GateFinding
@@ -18,12 +20,17 @@ def to_json(result: GateResult) -> dict[str, Any]:
     findings = [{**_finding(finding), "config": None} for finding in result.findings]
     findings += [{**finding, "config": each["config"]} for each in configs for finding in each["findings"]]
     benefit, smallest = result.benefit, result.smallest
+    examples = [source_diff.of_kernels(difference), result.function_example]
+    example = next(filter(None, examples[::-1] if result.findings.errors else examples), None)
     return {
         "format_version": _FORMAT_VERSION,
         **result.target.to_json(),
         "new": result.new,
         "base": result.base,
+        "side_versions": result.versions,
         "verdict": result.verdict,
+        "source_diff": example and asdict(example),
+        "known_issues": known_issues.described(each["known"] for each in findings),
         "findings": findings,
         "unchecked": result.unchecked,
         "problems": [str(problem) for problem in difference.problems],

@@ -21,6 +21,7 @@ from gemmcheck.gate.findings import GateFindings
 from gemmcheck.gate.runner import KernelRunner, execute
 from gemmcheck.gate.selection import edit_between
 from gemmcheck.gate.sides import Side
+from gemmcheck.gate.source_diff import SourceDiff
 from gemmcheck.inductor import recorder
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
@@ -116,6 +117,15 @@ class FunctionComparison:
         self.compared, self.executed = sum(len(ours.choices) for ours, _ in pairs), 0
         self.unchecked: list[str] = []
         self.inherited: set[str] = set()
+        self._failing: list[tuple[_Case, str]] = []
+
+    def example(self) -> SourceDiff | None:
+        """Of a function that has an error, if there is one."""
+        for case, name in [*self._failing, *self.differing]:
+            ours, theirs = self._sides[case]
+            if name in theirs.choices:
+                return SourceDiff.of(name, case.problem, theirs.choices[name][0], ours.choices[name][0])
+        return None
 
     def judge(self, findings: GateFindings) -> None:
         """Stops at the first batch with an error."""
@@ -151,6 +161,7 @@ class FunctionComparison:
             if (fault.kind, fault.known) in old:
                 self.inherited.add(fault.known or fault.kind)
             else:
+                self._failing.append((case, name))
                 named = replace(fault, message=f"{name}: {fault.message}")
                 findings.add("error", named, case.problem, command=result.command)
 

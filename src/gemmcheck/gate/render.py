@@ -1,6 +1,5 @@
-"""The gate's document as text for a terminal, and as Markdown for a pull request."""
+"""The gate's document as text for a terminal."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,8 @@ from gemmcheck.checker.text import describe_target
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import config_label
 
-_MOST_FINDINGS = 60  # keeps the Markdown within the size of a comment
+FORWARDED = "once torch passes the config's AMD options on to Triton, which this release does not"
+_MOST_FINDINGS = 60
 
 
 @dataclass(frozen=True)
@@ -38,25 +38,6 @@ def as_text(document: dict[str, Any]) -> str:
         return block
 
     return "\n\n".join([*map(render, _blocks(document)), _verdict(document)])
-
-
-def as_markdown(document: dict[str, Any]) -> str:
-    def render(block: _Block) -> str:
-        if isinstance(block, _Table):
-            heading, *rows = ([_escaped(cell) for cell in row] for row in block.rows)
-            return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
-        if isinstance(block, list):
-            return "\n".join(
-                f"- {_escaped(each.text)}" + (f"\n  - repeat: `{each.command}`" if each.command else "")
-                for each in block
-            )
-        return _escaped(block)
-
-    return "\n\n".join([f"### gemmcheck gate: {_verdict(document)}", *map(render, _blocks(document))]) + "\n"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~&@#$]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _verdict(document: dict[str, Any]) -> str:
@@ -95,7 +76,7 @@ def _blocks(document: dict[str, Any]) -> Iterator[_Block]:
         yield from _benefit(document["benefit"])
 
 
-def _coverage(coverage: dict[str, Any]) -> Iterator[_Block]:
+def describe_coverage(coverage: dict[str, Any]) -> str:
     sentences = [f"Covered: {coverage['problems']} problems."]
     for name, key in (("template kernels", "kernels"), ("whole functions", "functions")):
         compared, differing, executed = (
@@ -108,7 +89,11 @@ def _coverage(coverage: dict[str, Any]) -> Iterator[_Block]:
             sentences.append(f"None of the {compared} {name} compared differs.")
     if coverage["changed_lines"] is not None:
         sentences.append(f"Lines of Inductor's code that changed: {coverage['changed_lines']}.")
-    yield " ".join(sentences)
+    return " ".join(sentences)
+
+
+def _coverage(coverage: dict[str, Any]) -> Iterator[_Block]:
+    yield describe_coverage(coverage)
     places = (
         f"{each['file']}:{each['line']}" + " of the base" * each["removed"] for each in coverage["unreached"]
     )
@@ -140,7 +125,7 @@ def _configs(configs: list[dict[str, Any]], *, timed: bool) -> _Table:
                     for key in resources.values()
                 ),
                 _span([round(one["build_seconds"], 1) for one in kernels if one["build_seconds"]]),
-                *[str(each["wins"]), _gain(each["gain"])] * timed,
+                *[str(each["wins"]), describe_gain(each["gain"])] * timed,
                 ", ".join(dict.fromkeys(finding["kind"] for finding in each["findings"])),
             ]
         )
@@ -156,13 +141,13 @@ def _finding(finding: dict[str, Any]) -> _Item:
     where = [config_label(finding["config"])] if finding["config"] else []
     if problems:
         where.append(f"on {problems[0]}" + (f" and {len(problems) - 1} more" if problems[1:] else ""))
-    where += ["with options forwarded"] * finding["forwarded"]
+    where += [FORWARDED] * finding["forwarded"]
     kind = finding["kind"] + (f" (known issue {finding['known']})" if finding["known"] else "")
     parts = [f"{finding['severity']} {kind}", " ".join(where), finding["message"]]
     return _Item(": ".join(filter(None, parts)), finding["command"])
 
 
-def _gain(gain: dict[str, Any] | None) -> str:
+def describe_gain(gain: dict[str, Any] | None) -> str:
     return f"{gain['value']:+.1%} ({gain['low']:+.1%} to {gain['high']:+.1%})" if gain else ""
 
 
@@ -174,19 +159,19 @@ def _benefit(benefit: dict[str, Any]) -> Iterator[_Block]:
             config_label(each["base_winner"]),
             f"{each['base_microseconds']:.1f}",
             "the same" if each["winner"] == each["base_winner"] else config_label(each["winner"]),
-            _gain(each["gain"]),
+            describe_gain(each["gain"]),
         ]
         for each in benefit["problems"]
     ]
     yield _Table([["problem", "calls", "base winner", "microseconds", "new winner", "gain"], *rows])
     yield (
         f"Time saved on the workload with a {benefit['l2']} L2 cache, and its 99% interval: "
-        f"{_gain(benefit['gain'])}; "
-        f"with ATen among the choices, {_gain(benefit['gain_with_aten'])}."
+        f"{describe_gain(benefit['gain'])}; "
+        f"with ATen among the choices, {describe_gain(benefit['gain_with_aten'])}."
     )
     smallest = benefit["smallest_list"]
     which = "The smallest list" if smallest["proven_smallest"] else "The smallest list found"
     yield (
         f"{which} within 1% of the best here: {', '.join(map(config_label, smallest['configs']))}. "
-        f"Measured again, its gain over the best is {_gain(smallest['gain_over_best'])}."
+        f"Measured again, its gain over the best is {describe_gain(smallest['gain_over_best'])}."
     )

@@ -43,7 +43,7 @@ class Side:
     """A config list, applied to the installed torch."""
 
     def __init__(self, listing: ConfigList, name: str, checker: Checker) -> None:
-        self.name = name
+        self.name, self.versions = name, checker.target.versions
         self.listing = listing if checker.target.is_amd else listing.without_amd_keys()
         self.checker = checker  # whose workers import this side's Inductor
         self._lowered: dict[tuple[Lowering, ConfigList | None], Future[OfferedKernels]] = {}
@@ -78,7 +78,7 @@ class Side:
             self._records, self._measured = records, {root / name: name for name in measured}
             if measured:
                 environment |= measurement.environment(records, list(map(str, self._measured)))
-            with Checker(shared.target.argument, temporary=environment) as self.checker:
+            with Checker(shared.target.argument, temporary=environment, strict=True) as self.checker:
                 try:
                     yield
                 finally:
@@ -134,6 +134,7 @@ class SnapshotSide(Side):
             )
         super().__init__(INSTALLED, name, checker)
         self.configs, self._source, self._offerings = taken.configs, taken.source, taken.offerings
+        self.versions = theirs.versions
         self._as_list = Side(ConfigList(tuple(taken.configs)), name, checker)
         self._shared = checker
 

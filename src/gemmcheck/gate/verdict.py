@@ -22,6 +22,7 @@ from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.safety import Safety
 from gemmcheck.gate.sides import Side
 from gemmcheck.gate.source_change import SourceChange
+from gemmcheck.gate.source_diff import SourceDiff
 from gemmcheck.gate.warnings import add_warnings
 from gemmcheck.gate.workload_timing import time_workload
 from gemmcheck.inductor.source_tree import installed_tree
@@ -60,6 +61,8 @@ class GateResult:
     coverage: Coverage = field(default_factory=Coverage)
     unchecked: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    versions: dict[str, dict[str, str]] = field(default_factory=dict)  # of each side
+    function_example: SourceDiff | None = None
 
     @property
     def verdict(self) -> Literal["pass", "fail", "incomplete", "needs-timing"]:
@@ -171,6 +174,7 @@ def _check_kernels(runner: KernelRunner, result: GateResult, probed: list[Proble
 def _check_functions(comparison: FunctionComparison, result: GateResult) -> set[str]:
     comparison.judge(result.findings)
     result.unchecked += comparison.unchecked
+    result.function_example = comparison.example()
     result.coverage.functions = Share(comparison.compared, len(comparison.differing), comparison.executed)
     return comparison.inherited
 

@@ -12,9 +12,11 @@ from typing import Any
 import pytest
 
 from gemmcheck.checker import known_issues
+from gemmcheck.checker.command_line import variables_to_repeat
 from gemmcheck.harness import budget
 from gemmcheck.harness.baselines.comparison import BASELINES
 from gemmcheck.harness.results import RESULTS
+from gemmcheck.harness.selection import DESELECTED
 from gemmcheck.report import folder
 from gemmcheck.support.errors import BadInput, Exit
 from gemmcheck.support.files import prepare_folder
@@ -102,7 +104,9 @@ class Report:
             "baseline": self._config.stash[BASELINES].to_json(),
             "errors": self._errors,
             "not_run": missing + cut,
-            "known_issues": _known_issues({finding["known"] for finding in run["findings"]} - {None}),
+            "deselected": dict(self._config.stash[DESELECTED]),
+            "variables": variables_to_repeat(),
+            "known_issues": known_issues.described(finding["known"] for finding in run["findings"]),
         }
 
     def _why_stopped(self, session: pytest.Session, status: int | None, missing: bool) -> str | None:
@@ -119,13 +123,9 @@ class Report:
         option = self._config.option
         values = {"target": option.gemm_target, "tier": run["tier"], "seed": run["seed"]}
         values |= {"shapes": option.gemm_shapes, "baseline": option.gemm_baseline}
+        values |= {"tolerance": option.gemm_tolerance, "l2": option.gemm_l2} if option.gemm_baseline else {}
         words = [f"--gemm-{name}={value}" for name, value in values.items() if value is not None]
         return words + ["--gemm-strict"] * run["strict"]
-
-
-def _known_issues(names: set[str]) -> dict[str, dict[str, str | None]]:
-    issues = [issue for issue in known_issues.load() if issue.id in names] if names else []
-    return {issue.id: {"title": issue.title, "link": issue.link, "repro": issue.repro} for issue in issues}
 
 
 @pytest.hookimpl(tryfirst=True)  # before pytest's JUnit writer reads its option

@@ -106,9 +106,8 @@ class SuiteRun:
         job, seconds, before = self._started.pop(id(request))[1], _FIRST_NEWS_SECONDS, self._counts[0]
         while not wait([job], seconds).done:
             checked, begun = self._counts
-            self._say(
-                f"gemmcheck: checking {request}; {checked - before} candidates done, {begun - checked} waiting"
-            )
+            counts = f"{checked - before} candidates done, {begun - checked} waiting"
+            self._say(f"gemmcheck: checking {request}; {counts}")
             seconds = _NEWS_SECONDS
         return job.result()
 

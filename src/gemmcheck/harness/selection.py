@@ -2,7 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pytest
 
@@ -14,12 +16,30 @@ _MARKERS = (
     "needs(*what): skipped without gpu, rocm, mi, emulator, tf32 or ck",
     "known_issue(id): reproduces this entry of known_issues.toml, which is reported if it does not",
 )
+DESELECTED = pytest.StashKey[Counter[str]]()  # how many tests, by the reason
 _FOLLOWING = pytest.StashKey[pytest.Item | None]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
+    config.stash[DESELECTED] = Counter()
+
+
+def pytest_deselected(items: Sequence[pytest.Item]) -> None:
+    for item in items:
+        is_above = TIERS.index(_tier(item)) > TIERS.index(item.config.stash[RUN].tier)
+        item.config.stash[DESELECTED]["in a higher tier" if is_above else "left out by the options"] += 1
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if hasattr(session.config, "workeroutput"):  # under xdist, only the workers collect
+        session.config.workeroutput["gemm_deselected"] = dict(session.config.stash[DESELECTED])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    node.config.stash[DESELECTED] |= Counter(getattr(node, "workeroutput", {}).get("gemm_deselected", {}))
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

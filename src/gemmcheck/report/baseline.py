@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from gemmcheck.timing.comparison import describe_change
+
 _VERDICTS = ("slower", "worse", "vanished", "inconclusive", "faster", "better", "new", "same")
 _TIMING_CAVEAT = (
     "The change is measured side by side, which cancels drift. The times come from separate runs, "
@@ -115,10 +117,7 @@ def _versions(saved: dict[str, Any]) -> str:
 
 
 def _remarks(case: dict[str, Any]) -> list[str]:
-    changes = {
-        "winner": f"a new winner; it was {case['old_winner']}",
-        "code": "the machine code changed",
-        "neither": "the machine code is the same" if case["verdict"] != "same" else None,
-    }
+    is_dull = (case["changed"], case["verdict"]) == ("neither", "same")
+    change = describe_change(case["changed"], case["old_winner"], case.get("old_winner_offered"))
     method = "timed against a reference kernel" if case["method"] == "reference" else None
-    return list(filter(None, [case["winner"], changes.get(case["changed"]), method, case["note"]]))
+    return list(filter(None, [case["winner"], None if is_dull else change, method, case["note"]]))

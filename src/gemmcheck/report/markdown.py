@@ -56,7 +56,7 @@ def _paragraphs(overview: Overview) -> Iterator[str]:
 def _entry(entry: ReportEntry) -> Iterator[str]:
     yield f"### {_prose(entry.title)}"
     yield _prose(entry.extent)
-    yield _block("\n".join(filter(None, [entry.place, entry.message])))
+    yield _block("\n".join(filter(None, [entry.place, entry.message, *entry.lines])))
     yield entry.advice
     yield _block(entry.command)
 

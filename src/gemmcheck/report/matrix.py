@@ -3,6 +3,8 @@
 from itertools import takewhile
 from typing import Any
 
+from gemmcheck.report.findings import NO_CANDIDATE, quoted_lines, rerun, urgency
+
 # From least to most worrying; matrix.js has the same order.
 _STATES = ("rejected", "passed", "known", "unchecked", "new")
 _MOST_PICTURES = 2000  # distinct ones, of a kilobyte each
@@ -26,27 +28,39 @@ class _Texts:
 def pack(run: dict[str, Any]) -> dict[str, Any]:
     """The most worrying problems come first, and so get their pictures."""
     results = [(test["id"], result) for test in run["tests"] for result in test["results"]]
-    results.sort(key=lambda pair: -_worst(pair[1]))
+    results.sort(key=lambda pair: (-_worst(pair[1]), _urgency(pair[1])))
     texts = _Texts()
-    return {"rows": [_row(test, result, texts) for test, result in results], "texts": list(texts.numbers)}
+    rows = [_row(run, test, result, texts) for test, result in results]
+    return {"rows": rows, "texts": list(texts.numbers)}
 
 
-def _row(test: str, result: dict[str, Any], texts: _Texts) -> dict[str, Any]:
+def _urgency(result: dict[str, Any]) -> tuple[int, float]:
+    findings = (each for owner in (result, *result["candidates"]) for each in owner["findings"])
+    return min(map(urgency, findings), default=(0, 0))
+
+
+def _row(run: dict[str, Any], test: str, result: dict[str, Any], texts: _Texts) -> dict[str, Any]:
+    # Only its test repeats a comparison with the baseline.
+    commands = [
+        rerun(run, test) if any("ratio" in finding for finding in each["findings"]) else each["command"]
+        for each in result["candidates"]
+    ]
     # The candidates' commands differ only at their ends, which other problems repeat.
-    columns = zip(*(each["command"].split(" ") for each in result["candidates"]), strict=False)
+    columns = zip(*(command.split(" ") for command in commands), strict=False)
     start = " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
     cells = [
         [
             texts.number(each["name"]),
             _state(each),
-            texts.number(each["command"].removeprefix(start)),
+            texts.number(command.removeprefix(start)),
             texts.number(_facts(each)),
             _findings(each, texts),
+            texts.number(" ".join(f"{key}={value}" for key, value in each["config"].items())),
         ]
-        for each in result["candidates"]
+        for each, command in zip(result["candidates"], commands, strict=True)
     ]
     if result["findings"]:
-        cells.append([texts.number("(no candidate)"), _state(result), None, 0, _findings(result, texts)])
+        cells.append([texts.number(NO_CANDIDATE), _state(result), None, 0, _findings(result, texts), 0])
     return {
         "problem": result["problem"],
         "backend": result["backend"],
@@ -71,7 +85,11 @@ def _worst(result: dict[str, Any]) -> int:
 
 def _findings(owner: dict[str, Any], texts: _Texts) -> list[list[int]]:
     return [
-        [*(texts.number(each[key]) for key in ("kind", "known", "message")), texts.picture(each["picture"])]
+        [
+            *(texts.number(each[key]) for key in ("kind", "known", "message")),
+            texts.picture(each["picture"]),
+            *map(texts.number, ("\n".join(quoted_lines(each)), each.get("source"), each.get("script"))),
+        ]
         for each in owner["findings"]
     ]
 

@@ -9,6 +9,9 @@ from gemmcheck.checker.text import describe_target
 from gemmcheck.core.target import Target
 from gemmcheck.report.baseline import BaselineTable
 from gemmcheck.report.findings import ReportEntry, count, group_entry, new_entries, occurrences
+from gemmcheck.report.placing import with_placed_findings
+
+_KNOWN = "with a known issue"
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,14 @@ def gaps(run: dict[str, Any]) -> list[NotChecked]:
         ("problem", "sampled", "too large to emulate whole", sampled),
         ("problem", "checked on some candidates only", "the test chose among those offered", unselected),
     ]
-    return [
+    listed = [
         NotChecked(f"{count(len(names), noun)} {fate}", reason, names)
         for noun, fate, reason, names in found
         if names
+    ]
+    deselected = run.get("deselected", {}).items()
+    return listed + [
+        NotChecked(f"{count(number, 'test')} deselected", reason, []) for reason, number in deselected
     ]
 
 
@@ -61,7 +68,7 @@ class KnownIssueEntry:
 
 class Overview:
     def __init__(self, run: dict[str, Any]) -> None:
-        self.run = run
+        self.run = run = with_placed_findings(run)
         self.new = new_entries(run)
         self.known = _known(run)
         self.gaps = gaps(run)
@@ -96,14 +103,28 @@ class Overview:
         run = self.run
         not_run = set(run["not_run"])
         outcomes = Counter(test["outcome"] for test in run["tests"] if test["id"] not in not_run)
+        statuses = Counter(
+            _status(each, strict=run["strict"])
+            for test in run["tests"]
+            for result in test["results"]
+            for each in result["candidates"]
+        )
+        labels = ("passed", "failed", _KNOWN, "rejected", "unchecked")
         return {
             "tests": {
-                **{name: outcomes[name] for name in ("passed", "failed", "xfailed", "skipped")},
+                **{name: outcomes[name] for name in ("passed", "failed")},
+                _KNOWN: outcomes["xfailed"],
+                "skipped": outcomes["skipped"],
                 "not run": len(not_run),
             },
-            "candidates": run["candidates_by_status"],
+            "candidates": {label: statuses[label] for label in labels},
             "distinct kernels executed": run["kernels_by_backend"],
         }
+
+
+def _status(candidate: dict[str, Any], *, strict: bool) -> str:
+    is_known = candidate["findings"] and all(each["known"] for each in candidate["findings"])
+    return _KNOWN if candidate["status"] == "failed" and is_known and not strict else candidate["status"]
 
 
 def _known(run: dict[str, Any]) -> list[KnownIssueEntry]:

@@ -21,7 +21,9 @@ def render(overview: Overview) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = "".join((_PARTS / name).read_text(encoding="utf-8") for name in ("page.js", "matrix.js"))
+    script = "".join(
+        (_PARTS / name).read_text(encoding="utf-8") for name in ("page.js", "filter.js", "matrix.js")
+    )
     return environment.get_template("page.html").render(
         overview=overview,
         run=overview.run,

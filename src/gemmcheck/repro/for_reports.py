@@ -9,7 +9,7 @@ from gemmcheck.core.candidate import Candidate, CompileError, Rejected
 from gemmcheck.devices import current
 from gemmcheck.repro import script
 from gemmcheck.repro.failure import failures
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import describe_error
 
 _MOST_OF_A_NEW_FAULT = 20  # each takes a few kilobytes
 
@@ -25,10 +25,14 @@ class Illustrator:
             finding, sort = failure.finding, (result.backend, result.problem.op, failure.likeness)
             self._done[sort] += 1
             if self._done[sort] <= (1 if finding.known else _MOST_OF_A_NEW_FAULT):
-                with suppress(CannotCheck):  # the finding stands without them
+                try:
                     finding.script = script.write(self._checker, failure)
                     if failure.candidate and failure.candidate.backend == "triton":
                         finding.source = self._checker.pool.submit(_source, failure.candidate).result()
+                except Exception as error:  # the finding stands without them
+                    finding.script = (
+                        finding.script or f"# No script could be written: {describe_error(error)}"
+                    )
 
 
 def _source(candidate: Candidate) -> str | None:

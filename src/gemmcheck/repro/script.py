@@ -53,7 +53,9 @@ def write(checker: Checker, failure: Failure, *, as_test: bool = False) -> str:
     lines = [line for each in paragraphs if each for line in [*_wrapped(each), ""]]
     lines += ["To repeat that check:", f"  {' '.join(failure.command.splitlines())}"]
     heading = "\n".join(f"# {line}".rstrip() for line in lines)
-    job = _Script(problem, failure.request.backend, candidate, failure.finding, heading, as_test)
+    job = _Script(
+        problem, failure.request.backend, candidate, failure.finding, heading, variables.to_repeat(), as_test
+    )
     return checker.pool.submit(job.render).result()
 
 
@@ -70,10 +72,11 @@ class _Script:
     candidate: Candidate | None
     finding: Finding
     heading: str
+    variables: dict[str, str]  # the caller's, since a worker has more
     as_test: bool
 
     def render(self) -> str:
-        common = {"heading": self.heading, "as_test": self.as_test, "variables": variables.to_repeat()}
+        common = {"heading": self.heading, "as_test": self.as_test, "variables": self.variables}
         if self.finding.places and (code := self._offending_code()):
             return _TEMPLATES.get_template("build.py.jinja").render(**common, **self._build(code))
         context = {**self._inputs(), **self._forcing(), **self._judging()}

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from gemmcheck.checker import Checker, Request
 from gemmcheck.core.candidate import Candidate
@@ -48,16 +49,15 @@ def _smaller(name: str, problem: Problem) -> Iterator[Callable[[], Problem]]:
 
 
 def _plainer(operand: str, problem: Problem) -> Iterator[Callable[[], Problem]]:
-    strides = {f"{operand}_strides": None} if getattr(problem, f"{operand}_strides") else {}
-    offset = {f"{operand}_offset": 0} if problem.operands[operand].offset else {}
-    for changes in [strides | offset, *[strides, offset] * bool(strides and offset)]:
+    strides: dict[str, Any] = {f"{operand}_strides": None} if getattr(problem, f"{operand}_strides") else {}
+    offset: dict[str, Any] = {f"{operand}_offset": 0} if problem.operands[operand].offset else {}
+    for changes in [strides | offset, strides, offset] if strides and offset else [strides | offset]:
         if changes:
             yield functools.partial(replace, problem, **changes)
 
 
 def _unscaled(problem: Problem) -> Iterator[Callable[[], Problem]]:
-    scalars = {(1, 1): None, (1, problem.beta): None, (problem.alpha, 1): None}
-    for alpha, beta in scalars:
+    for alpha, beta in dict.fromkeys([(1, 1), (1, problem.beta), (problem.alpha, 1)]):
         if (alpha, beta) != (problem.alpha, problem.beta):
             yield functools.partial(replace, problem, alpha=alpha, beta=beta)
 

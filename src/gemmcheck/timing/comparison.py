@@ -11,11 +11,16 @@ from gemmcheck.support.errors import Exit
 from gemmcheck.timing import serialization
 from gemmcheck.timing.baseline import Baseline, BaselineCase, CaseKey, Trend
 
-_CHANGES = {
-    "winner": "the winner changed",
-    "code": "the machine code changed",
-    "neither": "neither the winner nor its machine code changed",
-}
+_METHODS = {"replay": "timed side by side", "reference": "timed against a reference kernel"}
+
+
+def describe_change(changed: str | None, old_winner: str | None, is_offered: bool | None) -> str | None:
+    if changed != "winner":
+        return {"code": "the machine code changed", "neither": "the machine code is the same"}.get(
+            changed or ""
+        )
+    fates = {True: " is still offered, but lost", False: " is no longer offered as it was", None: " lost"}
+    return f"the baseline's fastest kernel, {old_winner},{fates[is_offered]}"
 
 
 @dataclass(kw_only=True)
@@ -33,6 +38,7 @@ class CaseResult:
     changed: str | None = None  # None where the code cannot be seen
     winner: str | None = None
     old_winner: str | None = None
+    old_winner_offered: bool | None = None  # with the same machine code, and right
     tflops: float | None = None
     note: str | None = None
     l2: str | None = None  # for timings
@@ -46,15 +52,15 @@ class CaseResult:
 
     def timing_text(self) -> str:
         parts = []
+        if self.new is not None:
+            before = "" if self.old is None else f", and took {self.old:.2f} us in the baseline"
+            parts.append(f"{self.winner} takes {self.new:.2f} us ({self.tflops:.3g} TFLOP/s){before}")
         if self.ratio is not None and self.interval:
             low, high = (f"{end - 1:+.2%}" for end in self.interval)
-            parts.append(f"{self.ratio - 1:+.2%} ({low} to {high}) by {self.method}")
-        if self.new is not None:
-            parts.append(f"{self.new:.2f} us, {self.tflops:.3g} TFLOP/s")
-        if self.changed:
-            move = f" from {self.old_winner} to {self.winner}" * (self.changed == "winner")
-            parts.append(_CHANGES[self.changed] + move)
-        return "; ".join(parts + ([self.note] if self.note else []))
+            how = _METHODS.get(self.method or "", "measured")
+            parts.append(f"{how}, the change is {self.ratio - 1:+.2%} ({low} to {high})")
+        change = describe_change(self.changed, self.old_winner, self.old_winner_offered)
+        return "; ".join(filter(None, [*parts, change, self.note]))
 
     def cost_text(self) -> str:
         figures = [f"{figure:,.0f}" for figure in (self.old, self.new) if figure is not None]

@@ -43,14 +43,16 @@ def judge(old: CostCase | None, new: CostCase) -> CaseResult:
     improved = recompiled = 0
     for name, before in old.candidates.items():
         after = new.candidates.get(name)
-        rises = [("vanished", "is in the baseline, but no longer runs or no longer gives the right result")]
+        rises = [
+            ("vanished", "is in the baseline, but no longer runs or no longer gives the right result", 1.0)
+        ]
         if after:
             rises = list(_rises(before, after))
             improved += any(_rises(after, before))
             recompiled += after.code != before.code
         case_result.findings += [
-            Finding(kind, f"{name} on {new.problem} {text}", facts={"candidate": name})
-            for kind, text in rises
+            Finding(kind, f"{name} on {new.problem} {text}", facts={"candidate": name, "ratio": ratio})
+            for kind, text, ratio in rises
         ]
     added = len(new.candidates.keys() - old.candidates.keys())
     case_result.verdict = "worse" if case_result.findings else "better" if improved else "same"
@@ -63,21 +65,26 @@ def judge(old: CostCase | None, new: CostCase) -> CaseResult:
     return case_result
 
 
-def _rises(old: Cost, new: Cost) -> Iterator[tuple[str, str]]:
+def _rises(old: Cost, new: Cost) -> Iterator[tuple[str, str, float]]:
+    """Each kind of finding with its text, and the factor by which that cost grew."""
     for sort, before, after in (
         ("VGPRs", old.spills, new.spills),
         ("SGPRs", old.sgpr_spills, new.sgpr_spills),
     ):
         if after > before:
-            yield "spills", f"spills {after} {sort}, up from {before}"
+            yield "spills", f"spills {after} {sort}, up from {before}", after / max(before, 1)
     if new.occupancy < old.occupancy:
         causes = f"VGPRs {old.vgprs} -> {new.vgprs}, LDS bytes {old.lds_bytes} -> {new.lds_bytes}"
         yield (
             "occupancy",
             f"fits {new.occupancy} waves in a compute unit, down from {old.occupancy} ({causes})",
+            old.occupancy / max(new.occupancy, 1),
         )
     grown = [
-        f"{sort} {before:,} -> {after:,}"
+        (
+            after / max(before, 1),
+            f"{sort} {before:,} -> {after:,}" + (f" ({after / before - 1:+.0%})" if before else ""),
+        )
         for sort, before, after in (
             ("total", old.total_instructions, new.total_instructions),
             ("MFMA", old.mfma_instructions, new.mfma_instructions),
@@ -86,4 +93,8 @@ def _rises(old: Cost, new: Cost) -> Iterator[tuple[str, str]]:
         if after > before and 100 * (after - before) >= _MORE_INSTRUCTIONS_PERCENT * before
     ]
     if grown:
-        yield "instructions", f"executes at least {_MORE_INSTRUCTIONS_PERCENT}% more: {', '.join(grown)}"
+        yield (
+            "instructions",
+            f"executes more instructions: {', '.join(text for _, text in grown)}",
+            max(grown)[0],
+        )

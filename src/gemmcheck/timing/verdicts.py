@@ -43,6 +43,7 @@ def judge(
         return case_result
     case_result.old, case_result.old_winner = old.figure, old.winner.name
     case_result.changed = _change(old.winner, new.winner)
+    case_result.old_winner_offered = old.winner.code in new.offered if old.winner.code else None
     estimate = _replayed(old, new, cases, stopwatch, tolerance) if stopwatch else None
     if estimate is None:
         estimate = _referenced(old, new, stopwatch, retime, tolerance)
@@ -60,10 +61,11 @@ def judge(
     case_result.ratio, case_result.interval = estimate.ratio, [estimate.low, estimate.high]
     if estimate.verdict == "slower" and old.winner.code in set(new.offered) - {new.winner.code}:
         case_result.verdict = "inconclusive"
-        case_result.note = "the old winner is still offered unchanged, and lost the new run's selection"
+        case_result.note = "so the slowdown may come from noise in the choice of the fastest kernel"
     elif estimate.verdict == "slower":
-        message = f"{new.problem} on {new.backend} takes {case_result.timing_text()}"
-        case_result.findings.append(Finding("slower", message))
+        message = f"{new.problem} on {new.backend}: {case_result.timing_text()}"
+        facts = {"candidate": new.winner.name, "ratio": estimate.ratio}
+        case_result.findings.append(Finding("slower", message, facts=facts))
     elif estimate.was_slower:
         case_result.note = "it was slower in one of its measurements"
     elif estimate.verdict == "same" and estimate.low > 1:

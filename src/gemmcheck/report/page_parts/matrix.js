@@ -9,7 +9,8 @@ const STATES = [ // in the order of matrix.py
 ];
 const FIRST_TROUBLE = 2;
 const CELL = 17;
-const HEADER = 104;
+const LEAST_HEADER = 104;
+const ADDRESS = "#candidates?";
 const byId = (id) => document.getElementById(id);
 
 class Matrix {
@@ -17,7 +18,7 @@ class Matrix {
     this.texts = texts;
     this.all = rows;
     for (const row of rows) {
-      row.cells = row.cells.map(([name, state, end, facts, findings]) => ({ name, state, end, facts, findings }));
+      row.cells = row.cells.map(([name, state, end, facts, findings, config]) => ({ name, state, end, facts, findings, config }));
     }
     this.grid = byId("grid");
     this.canvas = this.grid.querySelector("canvas");
@@ -28,37 +29,86 @@ class Matrix {
       byId("legend").append(element("span", "", swatch, label));
     }
     byId("legend").append(element("span", "quiet", "blank: not offered or not chosen"));
-    for (const id of ["backend", "search", "trouble"]) byId(id).addEventListener("input", () => this.filter());
+    this.selection = new Filter(rows, texts);
+    for (const id of ["backend", "search", "trouble"]) {
+      byId(id).addEventListener("input", () => {
+        this.filter();
+        this.record(id === "search" && "typing");
+      });
+    }
     this.grid.addEventListener("scroll", () => this.draw());
     this.grid.addEventListener("keydown", (event) => this.step(event));
-    this.canvas.addEventListener("click", (event) => this.choose(...this.under(event)));
+    this.canvas.addEventListener("click", (event) => this.click(...this.under(event)));
     this.canvas.addEventListener("mousemove", (event) => this.hover(...this.under(event)));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
     new ResizeObserver(() => this.draw()).observe(this.grid);
-    this.filter();
+    addEventListener("popstate", () => this.restore());
+    this.restore();
   }
 
-  // Every word must be in the problem, the test, the candidate's name or one of its findings.
+  // The controls and the chosen cell, as the query of an address.
+  get state() {
+    const [row, cell] = [this.rows[this.chosen[0]], this.chosenCell];
+    const values = {
+      backend: byId("backend").value,
+      filter: byId("search").value,
+      trouble: byId("trouble").checked && "1",
+      problem: row?.problem,
+      test: row && this.texts[row.test],
+      candidate: cell && this.texts[cell.name],
+    };
+    return `${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
+  }
+
+  // A run of keystrokes of one kind is one step of the history.
+  record(run) {
+    const method = run && run === this.run ? "replaceState" : "pushState";
+    this.run = run;
+    history[method](this.state, "", ADDRESS + this.state);
+  }
+
+  // An address that names something else keeps the grid as it is, and remembers it for Back and reload.
+  restore() {
+    const isOurs = location.hash.startsWith(ADDRESS);
+    const query = new URLSearchParams(isOurs ? location.hash.slice(ADDRESS.length) : history.state ?? (this.rows && this.state));
+    byId("backend").value = query.get("backend");
+    byId("backend").selectedIndex = Math.max(byId("backend").selectedIndex, 0);
+    byId("search").value = query.get("filter") ?? "";
+    byId("trouble").checked = query.has("trouble");
+    this.filter();
+    const named = (cell) => this.texts[cell.name] === query.get("candidate");
+    const index = this.rows.findIndex((row) => row.problem === query.get("problem") &&
+      [null, this.texts[row.test]].includes(query.get("test")) && (!query.has("candidate") || row.cells.some(named)));
+    if (index >= 0) this.show(index, (this.rows[index].cells.find(named) ?? worst(this.rows[index]))?.column ?? 0);
+    this.run = false;
+    history.replaceState(this.state, "");
+    if (isOurs) byId("candidates").scrollIntoView();
+  }
+
   filter() {
-    this.lowered ??= this.texts.map((text) => text.toLowerCase());
-    const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const has = (word, text) => this.lowered[text].includes(word);
-    const matches = (cell, word) =>
-      has(word, cell.name) || cell.findings.some((parts) => parts.slice(0, 3).some((text) => has(word, text)));
     const [backend, least] = [byId("backend").value, byId("trouble").checked ? FIRST_TROUBLE : 0];
-    this.rows = [];
-    for (const row of this.all.filter((each) => each.backend === backend && each.state >= least)) {
-      const left = words.filter((word) => !row.problem.toLowerCase().includes(word) && !has(word, row.test));
-      const cells = row.cells.filter((cell) => left.every((word) => matches(cell, word)));
-      if (cells.length || !left.length) this.rows.push({ ...row, cells });
-    }
+    const matching = this.selection.apply(byId("search").value, this.all.filter((each) => each.state >= least));
+    this.rows = matching.filter((row) => row.backend === backend);
     this.arrange();
     const results = this.rows.reduce((sum, row) => sum + row.cells.length, 0);
     byId("shown").textContent = `problems: ${this.rows.length.toLocaleString("en")}, ` +
       `candidates: ${this.columns.length.toLocaleString("en")}, results: ${results.toLocaleString("en")}`;
+    this.pointElsewhere(least || byId("search").value.trim() ? matching.filter((row) => row.backend !== backend) : []);
     this.grid.scrollTo(0, 0);
-    const [first] = [...(this.rows[0]?.cells ?? [])].sort((a, b) => b.state - a.state);
-    this.choose(0, first?.column ?? 0);
+    this.choose(0, worst(this.rows[0])?.column ?? 0);
+  }
+
+  pointElsewhere(rows) {
+    const buttons = [...new Set(rows.map((row) => row.backend))].map((name) => {
+      const count = rows.filter((row) => row.backend === name).length;
+      const button = element("button", "", `${name}: ${count.toLocaleString("en")} problem${count > 1 ? "s" : ""}`);
+      button.addEventListener("click", () => {
+        byId("backend").value = name;
+        byId("backend").dispatchEvent(new Event("input"));
+      });
+      return [" ", button];
+    });
+    byId("elsewhere").replaceChildren(...(buttons.length ? ["Other backends have matches:", ...buttons.flat()] : []));
   }
 
   // A column is named from the tile onward, so that mm and bmm share those of their configs.
@@ -71,15 +121,18 @@ class Matrix {
       for (const cell of row.cells) {
         const name = this.texts[cell.name].replace(/^.*?(?=\d+x\d+)/, "");
         seen.set(name, (seen.get(name) ?? 0) + 1);
-        const key = `${name} ${seen.get(name)}`;
-        if (!columns.has(key)) columns.set(key, { name, state: 1 });
+        const key = seen.get(name) > 1 ? `${name}-(${seen.get(name)})` : name;
+        if (!columns.has(key)) columns.set(key, { name: key, state: 1 });
         columns.get(key).state = Math.max(columns.get(key).state, cell.state);
         placed.push([cell, columns.get(key)]);
       }
     }
     const { compare } = new Intl.Collator("en", { numeric: true });
     this.columns = [...columns.values()].sort((a, b) => b.state - a.state || compare(a.name, b.name));
-    this.columns.forEach((column, index) => { column.index = index; });
+    const labels = labelsOf(this.columns.map((column) => column.name));
+    this.columns.forEach((column, index) => Object.assign(column, { index, label: labels[index] }));
+    this.header = labels.reduce((most, label) => Math.max(most, Math.ceil(label.length * 6.1) + 10), LEAST_HEADER);
+    this.canvas.textContent = labels.join(" "); // for those who cannot see the drawing
     for (const [cell, column] of placed) cell.column = column.index;
     this.longest = this.rows.reduce((most, row) => Math.max(most, row.problem.length), 12);
   }
@@ -89,8 +142,8 @@ class Matrix {
   }
 
   draw() {
-    const { grid, canvas, margin } = this;
-    const full = HEADER + this.rows.length * CELL + 4;
+    const { grid, canvas, margin, header } = this;
+    const full = header + this.rows.length * CELL + 4;
     Object.assign(byId("extent").style, { width: `${margin + this.columns.length * CELL}px`, height: `${full}px` });
     const [width, height] = [grid.clientWidth, Math.min(grid.clientHeight, full)];
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
@@ -99,13 +152,13 @@ class Matrix {
     const [card, ink, quiet] = ["card", "ink", "quiet"].map(colour);
     const fills = STATES.map(({ name }) => colour(name));
     const x = (column) => margin + column * CELL - grid.scrollLeft;
-    const y = (row) => HEADER + row * CELL - grid.scrollTop;
+    const y = (row) => header + row * CELL - grid.scrollTop;
     const paint = (fill, ...box) => { pen.fillStyle = fill; pen.fillRect(...box); };
     const write = (fill, ...text) => { pen.fillStyle = fill; pen.fillText(...text); };
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `12px ${colour("mono")}`;
     for (let index = Math.floor(grid.scrollTop / CELL); index < this.rows.length && y(index) < height; index++) {
-      const { problem, cells, state: worst } = this.rows[index] ?? { problem: "", cells: [] };
+      const { problem, cells, state: gravest } = this.rows[index] ?? { problem: "", cells: [] };
       for (const { column, state } of cells.filter((cell) => x(cell.column + 1) > margin && x(cell.column) < width)) {
         paint(fills[state], x(column), y(index), CELL - 2, CELL - 2);
         if (STATES[state].mark) write(card, STATES[state].mark, x(column) + 4, y(index) + 12);
@@ -114,62 +167,99 @@ class Matrix {
         Object.assign(pen, { strokeStyle: ink, lineWidth: 2 }).strokeRect(x(this.chosen[1]) - 1, y(index) - 1, CELL, CELL);
       }
       paint(card, 0, y(index) - 1, margin - 2, CELL + 1);
-      write(worst >= FIRST_TROUBLE ? fills[worst] : ink, shortened(problem, (margin - 16) / 7.3), 8, y(index) + 12);
+      write(gravest >= FIRST_TROUBLE ? fills[gravest] : ink, shortened(problem, (margin - 16) / 7.3), 8, y(index) + 12);
     }
-    paint(card, 0, 0, width, HEADER - 2);
+    paint(card, 0, 0, width, header - 2);
     pen.font = `10px ${colour("mono")}`;
     pen.rotate(-Math.PI / 2);
-    for (const { name, index } of this.columns.filter((each) => x(each.index) >= margin && x(each.index) < width)) {
-      write(index === this.chosen[1] ? ink : quiet, shortened(name, 16), 5 - HEADER, x(index) + 11);
+    for (const { label, index } of this.columns.filter((each) => x(each.index) >= margin && x(each.index) < width)) {
+      write(index === this.chosen[1] ? ink : quiet, label, 5 - header, x(index) + 11);
     }
   }
 
   under({ offsetX, offsetY }) {
     const index = (position, start, scrolled) => (position < start ? -1 : Math.floor((position - start + scrolled) / CELL));
-    return [index(offsetY, HEADER, this.grid.scrollTop), index(offsetX, this.margin, this.grid.scrollLeft)];
+    return [index(offsetY, this.header, this.grid.scrollTop), index(offsetX, this.margin, this.grid.scrollLeft)];
   }
 
   hover(row, column) {
     this.canvas.title = [this.rows[row]?.problem, this.columns[column]?.name].filter(Boolean).join("\n");
   }
 
+  click(index, column) {
+    const row = this.rows[index];
+    if (!row) return;
+    this.choose(index, nearest(row, column)?.column ?? 0);
+    this.record(false);
+  }
+
+  // Only cells that hold a result can be reached.
   step(event) {
     const move = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-    if (!move) return;
+    if (!move || event.altKey || event.metaKey || !this.rows.length) return;
     event.preventDefault();
+    let [index, column] = this.chosen;
+    do index += move[0]; while (move[0] && this.rows[index]?.cells.length === 0);
+    if (!this.rows[index]) return;
+    const ahead = this.rows[index].cells.filter((cell) => move[0] || (cell.column - column) * move[1] > 0);
+    if (!ahead.length) return;
+    this.show(index, nearest({ cells: ahead }, column).column);
+    this.record("stepping");
+  }
+
+  show(index, column) {
     const { grid } = this;
     const within = (value, least, most) => Math.max(least, Math.min(value, most));
-    const row = within(this.chosen[0] + move[0], 0, this.rows.length - 1);
-    const column = within(this.chosen[1] + move[1], 0, this.columns.length - 1);
-    grid.scrollTop = within(grid.scrollTop, HEADER + (row + 1) * CELL - grid.clientHeight, row * CELL);
+    grid.scrollTop = within(grid.scrollTop, this.header + (index + 1) * CELL - grid.clientHeight, index * CELL);
     grid.scrollLeft = within(grid.scrollLeft, this.margin + (column + 1) * CELL - grid.clientWidth, column * CELL);
-    this.choose(row, column);
+    this.choose(index, column);
+  }
+
+  get chosenCell() {
+    return this.rows[this.chosen[0]]?.cells.find((each) => each.column === this.chosen[1]);
   }
 
   choose(index, column) {
     this.chosen = [index, column];
     this.draw();
-    const [row, texts] = [this.rows[index], this.texts];
+    const [row, cell, texts] = [this.rows[index], this.chosenCell, this.texts];
     if (!row) return byId("detail").replaceChildren();
-    const cell = row.cells.find((each) => each.column === column);
-    const command = cell && cell.end !== null ? row.start + texts[cell.end] : row.command;
     byId("detail").className = `card ${cell ? STATES[cell.state].name : ""}`;
     byId("detail").replaceChildren(
       element("p", "place", cell ? `${texts[cell.name]} on ${row.problem}` : row.problem),
       element("p", "", element("b", "", cell ? STATES[cell.state].label : ""), " ", element("small", "", texts[row.test])),
       ...(cell?.findings ?? []).map((parts) => describeFinding(...parts.map((text) => texts[text]))),
-      element("pre", "quiet", texts[cell?.facts ?? 0]),
-      element("div", "command", element("code", "", command), element("button", "", "Copy")),
+      element("pre", "quiet", [texts[cell?.config ?? 0], texts[cell?.facts ?? 0]].filter(Boolean).join("\n")),
+      copyable(cell && cell.end !== null ? row.start + texts[cell.end] : row.command),
     );
   }
 }
+
+const worst = (row) => [...(row?.cells ?? [])].sort((a, b) => b.state - a.state || a.column - b.column)[0];
+const nearest = (row, column) => [...row.cells].sort((a, b) => Math.abs(a.column - column) - Math.abs(b.column - column))[0];
+const copyable = (text) => element("div", "command", element("code", "", text), element("button", "", "Copy"));
 
 function shortened(text, most) {
   return text.length > most + 0.5 ? `${text.slice(0, most - 1)}…` : text;
 }
 
-function describeFinding(kind, known, message, picture) {
-  const text = element("div", "", element("pre", "", `${kind}${known && ` (known issue ${known})`}: ${message}`));
+// Parts of the names that all columns share tell none of them apart, so the labels do without them.
+function labelsOf(names) {
+  const parts = names.map((name) => name.split("-"));
+  const shared = new Set(parts[0]?.slice(1).filter((part) => parts.every((each) => each.includes(part))));
+  const labels = parts.map((each) => each.filter((part, at) => !at || !shared.has(part)).join("-"));
+  return new Set(labels).size === names.length ? labels : names;
+}
+
+function describeFinding(kind, known, message, picture, lines, source, script) {
+  const listing = (title, text) => (text ? element("details", "listing", element("summary", "", title), copyable(text)) : "");
+  const text = element(
+    "div", "",
+    element("pre", "", `${kind}${known && ` (known issue ${known})`}: ${message}`),
+    lines && element("pre", "lines", lines),
+    listing("The generated kernel", source),
+    listing("A repro script that needs only torch", script),
+  );
   const figure = /^\d/.test(picture) ? drawPicture(element("figure"), picture) : element("small", "", picture);
   return element("div", "example", text, figure);
 }

@@ -1,5 +1,5 @@
 "use strict";
-// Pictures of wrong elements, and copy buttons. Text reaches the page only as text nodes.
+// Pictures of wrong elements, copy buttons, and the addresses of entries. Text reaches the page only as text nodes.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
@@ -37,4 +37,16 @@ document.addEventListener("click", async ({ target }) => {
   } catch {
     target.textContent = "Selected"; // a page served over plain HTTP has no clipboard
   }
+  clearTimeout(target.reset);
+  target.reset = setTimeout(() => { target.textContent = "Copy"; }, 1500);
 });
+
+// An entry that the address names is opened, together with the lists around it.
+function reveal() {
+  const entry = document.getElementById(location.hash.slice(1));
+  if (!entry?.matches(".card")) return;
+  for (let node = entry; node; node = node.parentElement) if (node.matches("details")) node.open = true;
+  entry.scrollIntoView();
+}
+addEventListener("hashchange", reveal);
+reveal();
