@@ -35,6 +35,7 @@ def test_an_operand_may_be_shared_by_the_whole_batch(gemm, case):
 
 
 # Its entry probes CK's header, so it needs no reminder once CK is fixed.
+@pytest.mark.known_issue("ck-bf16-epilogue-casts", may_be_absent=True)
 @cases("addmm-bf16-8x8x8-b1:8-bias8")
 def test_the_epilogue_converts_its_result_to_bf16(gemm, case):
     gemm.check(case)

@@ -55,11 +55,7 @@ def test_a_bad_entry_is_named(tmp_path, lines, cause):
     assert cause in str(error.value)
 
 
-# This one matches on a probe of CK's header, so it lapses by itself once that is fixed.
-PINNABLE = [issue for issue in known_issues.load() if "bf16_epilogue_casts" not in issue.when]
-
-
-@pytest.mark.parametrize("issue", PINNABLE, ids=lambda issue: issue.id)
+@pytest.mark.parametrize("issue", known_issues.load(), ids=lambda issue: issue.id)
 def test_every_entry_is_pinned_by_a_suite(issue):
     """Otherwise nothing would report it once it stops reproducing."""
     assert any(f'"{issue.id}"' in path.read_text() for path in SUITES.rglob("*.py"))

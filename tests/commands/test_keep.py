@@ -102,7 +102,7 @@ def test_a_failing_pass_is_named_with_its_assertion():
         ("TORCH_LOGS=output_code", "", "def triton_mm(", None),
         ("TORCH_LOGS=output_code,graph_code", "--whole", "def call(", None),
         ("TORCH_COMPILE_DEBUG=1", "--whole", "", "torch_compile_debug/**/output_code.py"),
-        ("TORCH_COMPILE_DEBUG=1", "", "", "torch_compile_debug/**/*.log"),
+        ("TORCH_COMPILE_DEBUG=1", "", "", "torch_compile_debug/**/output_code.py"),
         ("AMDGCN_ENABLE_DUMP=1", "", "v_mfma", None),
         ("MLIR_ENABLE_DUMP=1", "", "IR Dump", None),
         ("TRITON_KERNEL_DUMP=1 TRITON_DUMP_DIR=dump", "", "", "dump/*/triton_mm.ttgir"),

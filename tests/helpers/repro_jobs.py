@@ -14,11 +14,10 @@ def choices_left(text):
         pass
 
     def select(_self, _name, choices, *_arguments, **_named):
-        requests = [(each, getattr(each, "bmreq", None)) for each in choices]
         raise Reached(
             [
-                getattr(request, "source_code", None) or each.name + each.description
-                for each, request in requests
+                each.bmreq.source_code if "rocm" in each.name else each.name + each.description
+                for each in choices
             ]
         )
 

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import re
 import shutil
 
 import pytest
+from edited_torch import shell
 from reported_suite import AWKWARD
 
 from gemmcheck.report.overview import Overview
@@ -177,7 +179,7 @@ def test_every_view_has_an_address_that_survives_reload_and_back(released, brows
 
 def test_an_entrys_address_opens_it(visit, mixed):
     page = visit(mixed.report, "#known-template-reads-ignored-bias")
-    expect(page.locator("#known .place")).to_be_in_viewport()
+    expect(page.locator("#known p.place")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_a_whole_functions_script_forces_the_config_and_accepts_eager_mode(check
 def test_a_subgraphs_script_forces_it(checker):
     failure = pretended(checker, "mm-f16-2x2x32-b1:32", Triton(), index=-1)
     [choice] = checker.pool.submit(repro_jobs.choices_left, script.write(checker, failure)).result()
-    assert choice.startswith(failure.candidate.name) and "contiguous" in choice
+    assert choice.startswith("contiguous_mm")
 
 
 def test_an_instances_script_forces_it(checker):

@@ -123,7 +123,8 @@ def _is_ours(item: pytest.Item) -> bool:
 def _record(item: pytest.Item, gemm: Gemm, report: pytest.TestReport) -> dict[str, Any]:
     issues = gemm.run.checker.known.issues
     applicable = {name for name, each in issues.items() if gemm.target.emulated or not each.needs_emulator}
-    expected = {marker.args[0] for marker in item.iter_markers("known_issue")} & applicable
+    markers = (each for each in item.iter_markers("known_issue") if not each.kwargs.get("may_be_absent"))
+    expected = {marker.args[0] for marker in markers} & applicable
     completed = report.passed or hasattr(report, "wasxfail")
     return {
         "target": gemm.target.to_json(),

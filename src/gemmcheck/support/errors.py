@@ -52,7 +52,7 @@ def raise_unless_upstream(error: Exception) -> None:
         if isinstance(cause, OSError) or _lacks_memory(cause):
             raise CannotCheck(describe_error(cause)) from error
     if isinstance(error, ModuleNotFoundError):
-        raise CannotCheck(f"a module that is needed is not installed: {error.name}") from error
+        raise CannotCheck(f"torch needs a module that is not installed: {error.name}") from error
     frames = traceback.extract_tb(error.__traceback__)
     if frames and _PACKAGE in Path(frames[-1].filename).parents:
         if _names_a_missing_part(error):

@@ -129,7 +129,7 @@ _IN_PLACE = {
 }
 for _size in (32, 64):
     _IN_PLACE[f"s_cmov_b{_size}"] = _ScalarOperation(
-        f"u{_size} u{_size} u{_size} scc", lambda old, new, scc: np.where(scc, new, old)
+        f"u{_size} u{_size} u{_size} scc", lambda old, new, scc: _select(new, old, scc)
     )
 # These end in a 16-bit constant, which the name's type extends.
 _SHORT = {

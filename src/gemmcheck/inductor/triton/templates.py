@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import torch
 from torch._inductor.codecache import PyCodeCache, output_code_log
+from torch._inductor.debug import DebugContext
 from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
 
 from gemmcheck.core.triton_config import KEYS, TritonConfig
@@ -64,8 +65,11 @@ def _write_only(source: str, extra: str = "", **_options: Any) -> Any:
 
 
 def log_source(name: str, source: str) -> None:
-    """For TORCH_LOGS=output_code. Inductor logs only wrappers, and a template by itself has none."""
+    """For TORCH_LOGS and TORCH_COMPILE_DEBUG. Inductor shows only wrappers, and a template alone has none."""
     output_code_log.debug("Output code of %s: \n%s", name, source)
+    if torch._inductor.config.trace.enabled:
+        with DebugContext() as debug, debug.fopen("output_code.py") as file:
+            file.write(f"# {name}\n{source}")
 
 
 def config_of(choice: Any) -> dict[str, int]:
