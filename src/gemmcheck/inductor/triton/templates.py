@@ -68,7 +68,8 @@ def log_source(name: str, source: str) -> None:
     """For TORCH_LOGS and TORCH_COMPILE_DEBUG. Inductor shows only wrappers, and a template alone has none."""
     output_code_log.debug("Output code of %s: \n%s", name, source)
     if torch._inductor.config.trace.enabled:
-        with DebugContext() as debug, debug.fopen("output_code.py") as file:
+        debug = DebugContext()
+        with debug, debug.fopen("output_code.py") as file:
             file.write(f"# {name}\n{source}")
 
 
