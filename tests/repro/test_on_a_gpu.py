@@ -7,6 +7,7 @@ import pytest
 from edited_torch import shell
 
 pytestmark = pytest.mark.needs("gpu")
+TILE = "BLOCK_M=16,BLOCK_N=16,BLOCK_K=32"
 
 
 @pytest.mark.parametrize(
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.needs("gpu")
         (edited_torch.WRONG, "addmm-f16-17x8x8-bias8-alpha2 --target gpu", "expected"),
         (edited_torch.WRONG, "mm-bf16-17x8x8-a11:1+12 --target gpu --function relu", "expected"),
         (edited_torch.WRONG, "mm-f32-17x8x8 --target gpu --function dynamic=m48", "expected"),
-        (edited_torch.WRONG, "mm-f16-17x8x8 --target gfx942 --forward-options", "expected"),
+        (edited_torch.WRONG, f"mm-f16-17x8x8 --target gfx942 --config {TILE} --forward-options", "expected"),
         (edited_torch.UNCOMPILABLE, "mm-f16-2x2x8 --target gpu", "undefined"),
         (edited_torch.UNLOWERABLE, "mm-f16-2x2x8 --target gpu", "undefined"),
     ],

@@ -12,7 +12,7 @@ from edited_torch import shell
 from gemmcheck.backends.ck import Ck
 from gemmcheck.backends.function import WholeFunction
 from gemmcheck.backends.triton import Triton
-from gemmcheck.checker import Request
+from gemmcheck.checker import Request, known_issues
 from gemmcheck.ck import toolchain
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig
@@ -20,9 +20,10 @@ from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import Function
 from gemmcheck.repro import script
-from gemmcheck.repro.failure import Failure, failures
+from gemmcheck.repro.failure import KINDS, Failure, failures
 from gemmcheck.repro.shrinking import shrunk
 from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.files import SUITES
 
 TILE = (TritonConfig(32, 16, 16, num_warps=2),)
 DOUBLED = Edited(TILE, source=Edit(r"    # rematerialize", r"    if M > 16:\n        acc = acc * 2\n\g<0>"))
@@ -127,3 +128,14 @@ def test_a_stray_reads_script_builds_the_kernel_and_prints_the_instruction(check
     done = shell("python repro.py", tmp_path)
     assert done.returncode == 1, done.stderr
     assert re.fullmatch(rf"> +\d+  {re.escape(failure.finding.places[0]['instruction'])}\n", done.stdout)
+
+
+def test_every_known_issue_that_the_emulator_can_show_has_its_script():
+    due = {
+        each.id
+        for each in known_issues.load()
+        if each.repro.startswith("gemmcheck check")
+        and "--target gpu" not in each.repro
+        and each.kinds[0] in KINDS
+    }
+    assert {path.stem for path in (SUITES.parent / "docs/repros").glob("*.py")} == due

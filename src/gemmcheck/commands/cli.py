@@ -59,7 +59,7 @@ def _dispatch(words: list[str]) -> int:
     if name == "run":  # pytest parses these
         return command.run(words[1:])
     command.add_arguments(parsers[name])
-    return command.run(parser.parse_args(words))
+    return command.run(parsers[name].parse_intermixed_args(words[1:]))
 
 
 def _stop(words: list[str], message: str, status: int) -> int:
