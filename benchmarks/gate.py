@@ -61,7 +61,7 @@ def cold(target: str) -> None:
 
 def duplicates(workload: Path) -> None:
     """The gate itself gives equal code one arm. Here each copy has its own, so that noise gets its chance."""
-    calls, _ = read_workload(workload)
+    calls, _ = read_workload([workload])
     with Checker("gpu") as checker:
         fields = {problem: [each for each, _ in passing(checker, Request(problem))[1]] for problem in calls}
         first, second = (

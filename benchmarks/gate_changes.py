@@ -18,6 +18,8 @@ MM = "kernel/templates/triton_mm.py.jinja"
 DOT = "        acc += tl.dot(a, b, allow_tf32=ALLOW_TF32, out_dtype=ACC_TYPE)"
 STORE = "    # rematerialize"
 ONE_TILE = "BLOCK_M == 64 and BLOCK_N == 64 and BLOCK_K == 16"
+BETA = 'beta = kernel_inputs.get_scalar("beta")'
+BETA_BUT_FOR_BADDBMM = f'{BETA} * (op_name != "baddbmm")'
 EVEN_K = "EVEN_K=even_k_symbolic,"
 
 # name: (the right verdict, a file of Inductor, old text, new text)
@@ -27,6 +29,7 @@ EDITS = {
     "whole-template": ("needs-timing", MM, "tl.zeros((BLOCK_M, BLOCK_N),", "-tl.zeros((BLOCK_M, BLOCK_N),"),
     "even-k-for-small-m": ("fail", "template_heuristics/triton.py", EVEN_K, f"{EVEN_K[:-1]} or m <= 16,"),
     "aten-loses-alpha": ("fail", "template_heuristics/aten.py", '"alpha": alpha', '"alpha": 1'),
+    "baddbmm-drops-its-bias": ("fail", "template_heuristics/triton_addmm.py", BETA, BETA_BUT_FOR_BADDBMM),
     "one-tile-through-f16": (
         "fail",
         MM,

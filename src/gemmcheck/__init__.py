@@ -1,10 +1,47 @@
 """Conformance and regression suite for PyTorch's GEMMs on AMD MI GPUs.
 
-The names in `__all__` are the whole public Python API. Every submodule is private.
+The names in `__all__` are the public Python API, which docs/python.md describes. They load on first use,
+because every pytest run on the machine imports this package.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gemmcheck.api.checking import Result, check
+    from gemmcheck.api.kernel_fault import KernelFault
+    from gemmcheck.api.user_kernels import emulated
+    from gemmcheck.core.results import Finding
+    from gemmcheck.problem import Problem
+    from gemmcheck.support.errors import CannotCheck
+
 __version__ = "0.1.0"
-__all__ = ["__version__", "enable_mfma_knob"]
+__all__ = [
+    "CannotCheck",
+    "Finding",
+    "KernelFault",
+    "Problem",
+    "Result",
+    "__version__",
+    "check",
+    "emulated",
+    "enable_mfma_knob",
+]
+_MODULES = {
+    "CannotCheck": "support.errors",
+    "Finding": "core.results",
+    "KernelFault": "api.kernel_fault",
+    "Problem": "problem",
+    "Result": "api.checking",
+    "check": "api.checking",
+    "emulated": "api.user_kernels",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gemmcheck' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gemmcheck.{_MODULES[name]}"), name)
 
 
 def enable_mfma_knob() -> str:

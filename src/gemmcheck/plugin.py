@@ -1,18 +1,21 @@
 """The pytest options. Every pytest run on the machine loads this, so it only sees that they are parsed.
 
-The suites load `gemmcheck.harness`, which acts on them.
+`gemmcheck.harness` acts on them. The suites load it, and so does a user's test that asks for its fixture.
 """
 
 from __future__ import annotations
 
 import itertools
 import os
+import re
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 import pytest
 
 _PATH_OPTIONS = ("--gemm-report", "--gemm-keep", "--gemm-shapes", "--gemm-baseline", "--gemm-save-baseline")
+_HARNESS = "gemmcheck.harness"
 _RESTARTS = pytest.StashKey[bool]()
 
 
@@ -26,7 +29,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--gemm-tier", default="smoke", metavar="TIER", help="how much to run: smoke, premerge or nightly")
     add("--gemm-seed", type=int, metavar="N", help="repeat a nightly run's choices; fresh by default")
-    add("--gemm-shapes", metavar="FILE", help="also check the problems in a workload file")
+    add("--gemm-shapes", action="append", metavar="FILE", help="also check this workload; repeatable")
+    add("--gemm-dtype", metavar="DTYPE", help="for the GEMMs of a workload file that gives none")
+    add("--gemm-layout", metavar="LAYOUT", help="the same for the order of A and B: linear, nn, nt, tn or tt")
     add("--gemm-require", default="", metavar="gpu,rocm,ck", help="fail instead of skipping without these")
     add("--gemm-strict", action="store_true", help="known upstream issues fail instead of xfail")
     add("--gemm-fail-stale", action="store_true", help="fail if a known issue no longer reproduces")
@@ -82,5 +87,26 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         return None
     if added := os.environ.get("PYTEST_ADDOPTS"):
         os.environ["PYTEST_ADDOPTS"] = shlex.join(with_paths_joined(shlex.split(added)))
+    if capture := config.pluginmanager.get_plugin("capturemanager"):
+        capture.stop_global_capturing()  # it holds standard input
     asked = config.invocation_params
     return pytest.main(with_paths_joined(map(str, asked.args)), asked.plugins)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    """Some options act before any test file is seen."""
+    if any(str(word).startswith("--gemm-") for word in config.invocation_params.args):
+        config.pluginmanager.import_plugin(_HARNESS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> None:
+    """Before the file is imported, so that its markers are known. Others may have a `gemm` of their own."""
+    plugins = parent.config.pluginmanager
+    if not plugins.has_plugin(_HARNESS):
+        text = module_path.read_bytes()
+        if b"gemmcheck" in text and re.search(rb"[(,]\s*gemm\s*[,):]", text):
+            earlier = plugins.get_plugins()
+            plugins.import_plugin(_HARNESS)
+            plugins.subset_hook_caller("pytest_sessionstart", earlier)(session=parent.session)

@@ -3,7 +3,10 @@
 import pytest
 
 from gemmcheck import workloads
+from gemmcheck.backends.ck import Ck
 from gemmcheck.checker import Request
+from gemmcheck.ck.instances import SERVED
+from gemmcheck.harness.run import RUN
 from gemmcheck.harness.workload import WORKLOAD
 from gemmcheck.support.files import FIXTURES
 
@@ -29,10 +32,27 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(
             "case", list(cases_in(workload)) if workload else [skipped("none", "needs --gemm-shapes FILE")]
         )
+    if metafunc.function is test_the_users_problem_is_right_through_ck:
+        workload, run = metafunc.config.stash[WORKLOAD], metafunc.config.stash[RUN]
+        backend = Ck(first=run.by_tier(1, 4, 8))
+        served = [each for each in (workload.calls if workload else ()) if each.op in SERVED and each.flops]
+        cases = [pytest.param(Request(each, backend), id=str(each)) for each in served]
+        metafunc.parametrize(
+            "case", cases or [skipped("none", "needs --gemm-shapes FILE with a GEMM for CK")]
+        )
 
 
 def test_the_users_problem_is_right(gemm, case):
     gemm.check(case)
+
+
+@pytest.mark.needs("ck")
+def test_the_users_problem_is_right_through_ck(gemm, case):
+    """With the instances that serve the most shapes, whose builds all problems of a form share."""
+    result = gemm.run.result(case)
+    if not (result.offered or result.findings) or len(result.having("rejected")) == result.offered > 0:
+        pytest.skip("CK has no instance for this problem")
+    gemm.judge(result)
 
 
 @pytest.mark.tier("nightly")

@@ -25,7 +25,7 @@ TABLE = "m,n,k,dtype\n16,16,16,f16\n16,16,16,half\n16,32,16,bf16\n8,8,8,fp8\n8,x
 
 def test_each_distinct_problem_and_each_unreadable_line_is_a_test(tmp_path):
     lines = run_suite(tmp_path, TABLE, "--collect-only", "-q").stdout.splitlines()
-    ids = [line.partition("[")[2].rstrip("]") for line in lines if "::" in line]
+    ids = [line.partition("[")[2].rstrip("]") for line in lines if "is_right[" in line]
     assert ids == ["mm-f16-16x16x16", "mm-bf16-16x32x16", "mm-fp8-8x8x8", "line6"]
 
 

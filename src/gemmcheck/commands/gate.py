@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from gemmcheck.checker import Checker
+from gemmcheck.commands import workload_options
 from gemmcheck.commands.progress import showing_progress
 from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import comment, config_list, render, sides
@@ -25,7 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("new", type=Path, metavar="NEW", help="a TOML config list or a snapshot")
     add("--base", type=Path, metavar="OLD", help="the same; the installed torch by default")
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
-    add("--shapes", type=Path, metavar="FILE", help="a workload, to check and, on a GPU, to time")
+    add(
+        "--shapes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a workload to check and time; repeatable",
+    )
+    workload_options.add_arguments(parser)
     add("--safety-only", action="store_true", help="time nothing, and exit with 0 if the change is safe")
     add("--l2", type=str.lower, choices=L2_STATES, default="warm", help="cold flushes it before each launch")
     add("--smallest-list", type=Path, metavar="FILE", help="write the fewest configs within 1%% of the best")
@@ -36,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _refuse_bad_outputs(arguments)
     new, base = sides.read(arguments.new), sides.read(arguments.base)
-    calls, notes = read_workload(arguments.shapes)
+    calls, notes = read_workload(arguments.shapes, workload_options.defaults_of(arguments))
     with _checker(arguments.target, new, base) as checker, showing_progress(checker):
         runner = KernelRunner(checker)
         new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
@@ -56,7 +65,7 @@ def _refuse_bad_outputs(arguments: argparse.Namespace) -> None:
     if arguments.smallest_list and (arguments.safety_only or not arguments.shapes):
         raise BadInput("--smallest-list comes from timings, so it needs --shapes and rules out --safety-only")
     outputs = {"--smallest-list": arguments.smallest_list, "--markdown": arguments.markdown}
-    prepare_outputs(outputs, (arguments.new, arguments.base, arguments.shapes))
+    prepare_outputs(outputs, (arguments.new, arguments.base, *arguments.shapes))
 
 
 def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:
@@ -69,11 +78,12 @@ def _checker(target: str, *contents: ConfigList | Snapshot) -> Checker:
     return checker
 
 
-def _write_smallest_list(result: GateResult, path: Path, workload: Path) -> None:
+def _write_smallest_list(result: GateResult, path: Path, workload: list[Path]) -> None:
     if result.smallest is None:
         result.notes.append(f"Nothing was timed, so {path} was not written.")
         return
     timed = f"timed on {result.target} with a {result.l2} L2 cache"
-    remark = f"The fewest configs within 1% of the best on {workload.name}, {timed}."
+    names = ", ".join(each.name for each in workload)
+    remark = f"The fewest configs within 1% of the best on {names}, {timed}."
     config_list.write(path, result.smallest.configs, amd=result.target.is_amd, comment=remark)
     result.notes.append(f"The smallest list is in {path}.")

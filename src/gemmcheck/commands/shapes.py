@@ -1,4 +1,4 @@
-"""`gemmcheck shapes`: the problems in a workload file."""
+"""`gemmcheck shapes`: the problems in workload files."""
 
 import argparse
 import json
@@ -6,21 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from gemmcheck import workloads
+from gemmcheck.commands import workload_options
 from gemmcheck.support.errors import Exit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        type=Path,
-        metavar="FILE",
-        help="a TunableOp file, a hipBLASLt, rocBLAS or Inductor autotune log, or a CSV with columns m, n, k",
-    )
+    kinds = "logs, profiler traces or tables; a folder of them; or - for standard input"
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help=kinds)
+    workload_options.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    workload = workloads.read(arguments.file)
+    workload = workloads.read(*arguments.files, defaults=workload_options.defaults_of(arguments))
     if arguments.json:
         problems = [_described(entry) for entry in workload.entries]
         skipped = [line._asdict() for line in workload.skipped]
@@ -46,7 +44,9 @@ def _described(entry: workloads.Entry) -> dict[str, Any]:
         "alpha": problem and problem.alpha,
         "beta": problem and problem.beta,
         "calls": entry.calls,
+        "out_dtype": problem and problem.out_dtype,
         "line": entry.line,
+        "file": entry.file,
         "unchecked": entry.reason,
     }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gemmcheck.checker import Checker
 from gemmcheck.checker.text import describe_target
+from gemmcheck.commands import workload_options
 from gemmcheck.commands.progress import counted
 from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import config_list, snapshot
@@ -20,14 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="FILE")
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
-    add("--shapes", type=Path, metavar="FILE", help="also record the kernels for this workload")
+    add(
+        "--shapes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also record this workload; repeatable",
+    )
+    workload_options.add_arguments(parser)
     add("--as-list", action="store_true", help="write only the configs, as a TOML list to edit")
 
 
 def run(arguments: argparse.Namespace) -> int:
     output = arguments.output
-    prepare_outputs({"--output": output}, [arguments.shapes])
-    calls, notes = read_workload(arguments.shapes)
+    prepare_outputs({"--output": output}, arguments.shapes)
+    calls, notes = read_workload(arguments.shapes, workload_options.defaults_of(arguments))
     with Checker(arguments.target) as checker:
         target = checker.target
         side = Side.of(config_list.INSTALLED, None, checker)

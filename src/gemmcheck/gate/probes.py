@@ -9,6 +9,7 @@ from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.layouts import arranged
 from gemmcheck.support.errors import BadInput
+from gemmcheck.workloads.values import Defaults
 
 MAX_WORKLOAD = 200
 _SIDES = (256, 512, 1024, 2048)
@@ -54,11 +55,13 @@ def clamps(problem: Problem, config: TritonConfig) -> bool:
     return any(size < min(block, _SIDES[-1]) for size, block in pairs)
 
 
-def read_workload(path: Path | None) -> tuple[dict[Problem, int], list[str]]:
+def read_workload(
+    paths: Sequence[Path], defaults: Defaults = Defaults()
+) -> tuple[dict[Problem, int], list[str]]:
     """The call counts of the problems that have a config to choose, and notes on the rest."""
-    if path is None:
+    if not paths:
         return {}, []
-    workload = workloads.read(path)
+    workload, path = workloads.read(*paths, defaults=defaults), ", ".join(map(str, paths))
     calls = {problem: count for problem, count in workload.calls.items() if problem.flops}
     if not calls:
         raise BadInput(f"{path}: none of its GEMMs can be checked; `gemmcheck shapes` says why")

@@ -122,9 +122,10 @@ class Report:
         """Those with which a single test does the same again."""
         option = self._config.option
         values = {"target": option.gemm_target, "tier": run["tier"], "seed": run["seed"]}
-        values |= {"shapes": option.gemm_shapes, "baseline": option.gemm_baseline}
+        values |= {"dtype": option.gemm_dtype, "layout": option.gemm_layout, "baseline": option.gemm_baseline}
         values |= {"tolerance": option.gemm_tolerance, "l2": option.gemm_l2} if option.gemm_baseline else {}
         words = [f"--gemm-{name}={value}" for name, value in values.items() if value is not None]
+        words += [f"--gemm-shapes={name}" for name in option.gemm_shapes or ()]
         return words + ["--gemm-strict"] * run["strict"]
 
 

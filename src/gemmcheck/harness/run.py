@@ -49,8 +49,8 @@ class SuiteRun:
     def reach_folder(self) -> Path:
         """Among pytest's own temporary folders, which pytest removes even after a run was killed."""
         config: Any = self._config
-        if hasattr(config, "workerinput"):
-            return Path(config.workerinput["gemm_reach"])
+        if shared := getattr(config, "workerinput", {}).get("gemm_reach"):
+            return Path(shared)
         return Path(config._tmp_path_factory.mktemp("reach"))
 
     @functools.cached_property

@@ -8,15 +8,23 @@ import pytest
 from gemmcheck import workloads
 from gemmcheck.harness.results import RESULTS
 from gemmcheck.support.errors import BadInput, Exit
+from gemmcheck.workloads.reader import STANDARD_INPUT
 
 WORKLOAD = pytest.StashKey[workloads.Workload | None]()
 _MOST_LINES_SHOWN = 20
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    name = config.option.gemm_shapes
+    option = config.option
+    paths = [Path(name).expanduser() for name in option.gemm_shapes or ()]
+    if STANDARD_INPUT in paths and getattr(option, "dist", "no") != "no":
+        pytest.exit("--gemm-shapes - does not go with xdist, whose workers have no input", Exit.BAD_INPUT)
+    capture = config.pluginmanager.get_plugin("capturemanager") if STANDARD_INPUT in paths else None
+    if capture:  # pytest resumes it when it starts to collect
+        capture.suspend_global_capture(in_=True)
     try:
-        config.stash[WORKLOAD] = None if name is None else workloads.read(Path(name).expanduser())
+        defaults = workloads.Defaults.of(option.gemm_dtype, option.gemm_layout)
+        config.stash[WORKLOAD] = workloads.read(*paths, defaults=defaults) if paths else None
     except BadInput as error:
         pytest.exit(f"--gemm-shapes {error}", Exit.BAD_INPUT)
 
@@ -38,7 +46,7 @@ def _nothing_was_checked(config: pytest.Config) -> bool:
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if workload := config.stash[WORKLOAD]:
-        terminalreporter.section(f"workload {config.option.gemm_shapes}")
+        terminalreporter.section(f"workload {', '.join(config.option.gemm_shapes)}")
         for line in workload.remarks(_MOST_LINES_SHOWN):
             terminalreporter.line(line)
         if _nothing_was_checked(config):

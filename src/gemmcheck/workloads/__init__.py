@@ -2,5 +2,6 @@
 
 from gemmcheck.workloads.entries import Entry, Skipped, Workload
 from gemmcheck.workloads.reader import read
+from gemmcheck.workloads.values import LAYOUTS, Defaults
 
-__all__ = ["Entry", "Skipped", "Workload", "read"]
+__all__ = ["LAYOUTS", "Defaults", "Entry", "Skipped", "Workload", "read"]

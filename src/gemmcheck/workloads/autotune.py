@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gemmcheck.problem import OPS, Layout
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
-from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, shown, whole_number
+from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, Defaults, dtype_named, shown, whole_number
 
 HEADING = "AUTOTUNE "
 MAX_PREFIX = 200  # characters in which to look for the rank
@@ -29,8 +29,8 @@ class _Block:
 class AutotuneBlocks:
     """Keeps one block open for each process, since their lines interleave."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, tally: Tally, defaults: Defaults) -> None:
+        self._tally, self._defaults = tally, defaults
         self._open: dict[tuple[str, ...], _Block] = {}
         self._has_dtypes = False
 
@@ -78,22 +78,23 @@ class AutotuneBlocks:
             )
         else:
             record = f"{block.op}({block.shapes}) {block.strides} {block.dtypes} {block.tf32}"
-            self._tally.add(block.line, record, lambda: _gemm(block))
+            self._tally.add(block.line, record, lambda: _gemm(block, self._defaults))
 
 
 def _writer(prefix: str) -> tuple[str, ...]:
     return tuple(_WRITER.findall(prefix[:MAX_PREFIX])) if prefix else ()
 
 
-def _gemm(block: _Block) -> Reading:
+def _gemm(block: _Block, defaults: Defaults) -> Reading:
     shapes = [
         tuple(whole_number("size", size) for size in shape.strip().split("x") if shape.strip())
         for shape in block.shapes.split(",")
     ]
     first = int(block.op in OPS and OPS[block.op].has_bias)  # the bias comes before A and B
     sizes = _sizes(block, shapes[first : first + 2])
-    notes = [] if block.dtypes else [NO_DTYPE]
-    names = re.findall(r"torch\.(\w+)", block.dtypes) if block.dtypes else [ASSUMED_DTYPE] * len(shapes)
+    notes = [] if block.dtypes or defaults.dtype else [NO_DTYPE]
+    assumed = [defaults.dtype or ASSUMED_DTYPE] * len(shapes)
+    names = re.findall(r"torch\.(\w+)", block.dtypes) if block.dtypes else assumed
     if len(names) != len(shapes) or names[-1] in ("float", "int"):
         raise BadInput("the dtypes line after this heading is cut off, or belongs to another")
     dtypes = [dtype_named(name) for name in names]
@@ -109,6 +110,7 @@ def _gemm(block: _Block) -> Reading:
     if len(layouts) != len(op.operands):
         raise BadInput(f"{op.name} takes {len(op.operands)} operands, not {shown(block.shapes)}")
     strides = {f"{name}_strides": layout.strides for name, layout in factors.items()}
+    strides |= {} if block.strides else defaults.strides(sizes)
     entry = Entry.of(op.name, dtype, sizes, None, **strides, **(_unexpanded(layouts[0]) if first else {}))
     if entry.problem and any(entry.problem.operands[name].shape != factors[name].shape for name in factors):
         return Entry.of(op.name, dtype, sizes, "products of different shapes cannot be checked"), notes

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem import DTYPES, OPS, Problem
 from gemmcheck.support.errors import BadInput
 
 MAX_PROBLEMS = 100_000
@@ -28,6 +28,7 @@ class Entry:
     reason: str | None
     calls: int = 1
     line: int = 0  # where it first appears
+    file: str | None = None  # if there are several
 
     @classmethod
     def of(cls, op: str, dtype: str, sizes: list[int], reason: str | None = None, **rest: Any) -> Entry:
@@ -38,6 +39,22 @@ class Entry:
             reason = f"{dtype} cannot be checked; {', '.join(DTYPES)} can"
         problem = None if reason else Problem(op, dtype, m, n, k, batch, **rest)
         return cls(op, dtype, batch, m, n, k, problem, reason)
+
+    @classmethod
+    def typed(
+        cls, op: str, dtypes: tuple[str, str, str], sizes: list[int], reason: str | None = None, **rest: Any
+    ) -> Entry:
+        """For a GEMM whose A, B and result each have a dtype of their own."""
+        a, b, out = dtypes
+        if b not in DTYPES or a not in DTYPES:
+            return cls.of(op, a if b in DTYPES else b, sizes, reason)
+        if a != b:
+            reason = reason or f"mixed dtypes cannot be checked: {a} times {b}"
+        elif op in OPS and out in OPS[op].out_dtypes.get(a, ()):
+            rest["out_dtype"] = out
+        elif out != a and {a, out} != {"tf32", "f32"}:
+            reason = reason or f"Inductor leaves {op} of {a} operands with a result in {out} to ATen"
+        return cls.of(op, a, sizes, reason, **rest)
 
     def __str__(self) -> str:
         sizes = (size for size in (self.batch, self.m, self.n, self.k) if size is not None)
@@ -70,6 +87,29 @@ class Workload:
             *(f"note: {note}" for note in self.notes),
             f"problems: {len(self.entries)}, checkable: {checkable}, lines skipped: {len(self.skipped)}",
         ]
+
+
+def merged(workloads: Mapping[str, Workload]) -> Workload:
+    """Of several files, by their names. Equal GEMMs become one, with the sum of their calls."""
+    entries: dict[Entry, Entry] = {}
+    for name, workload in workloads.items():
+        for entry in workload.entries:
+            key = replace(entry, calls=1, line=0)
+            first = entries.get(key, replace(entry, calls=0, file=name))
+            entries[key] = replace(first, calls=first.calls + entry.calls)
+        if len(entries) > MAX_PROBLEMS:
+            raise BadInput(
+                f"{name}: with it there are more than the limit of {MAX_PROBLEMS:,} distinct problems"
+            )
+    return Workload(
+        tuple(entries.values()),
+        tuple(
+            Skipped(line, f"in {name}, {why}")
+            for name, each in workloads.items()
+            for line, why in each.skipped
+        ),
+        tuple(f"{name}: {note}" for name, each in workloads.items() for note in each.notes),
+    )
 
 
 Reading = tuple[Entry, list[str]]  # a record's GEMM, and notes on how it was read
@@ -106,6 +146,9 @@ class Tally:
                 f"more than the limit of {MAX_SKIPPED:,} unreadable lines; the last: {reason}"
             )
         self._skipped.append(Skipped(line, reason))
+
+    def note(self, line: int, note: str) -> None:
+        self._notes.setdefault(note, line)
 
     def workload(self) -> Workload:
         entries = (replace(entry, line=line, calls=calls) for entry, (line, calls) in self._counts.items())

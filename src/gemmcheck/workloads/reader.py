@@ -1,22 +1,33 @@
 """Reads a workload file in a stream, and hands each record to the reader of its format."""
 
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from gemmcheck.support.errors import BadInput
-from gemmcheck.workloads import rocm_logs
+from gemmcheck.workloads import profiler_trace, rocm_logs
 from gemmcheck.workloads.autotune import HEADING, MAX_PREFIX, AutotuneBlocks
-from gemmcheck.workloads.entries import LimitExceeded, Tally, Workload
+from gemmcheck.workloads.entries import LimitExceeded, Tally, Workload, merged
 from gemmcheck.workloads.table import Table
 from gemmcheck.workloads.tunableop_rows import TunableOpRows
+from gemmcheck.workloads.values import Defaults
 
 MAX_FILE_BYTES = 8 << 30
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_RECORD_CHARACTERS = 1 << 14
 
+STANDARD_INPUT = Path("-")
+
+_TRACE_WITHIN = 1 << 20  # bytes from the start, in which a trace shows that it is one
+_TOO_LARGE = "larger than the limit of {} GiB"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
 # Each record has a marker that is cheap to look for, and begins with one of the words that go before it.
 _MARKERS = {
@@ -28,35 +39,84 @@ _MARKERS = {
 }
 _TABLE = ""  # a row of a table has no marker
 _FORMATS = (
-    "TunableOp rows, hipBLASLt or rocBLAS logs, Inductor's AUTOTUNE lines, or a table with columns m, n, k"
+    "TunableOp rows, hipBLASLt or rocBLAS logs, Inductor's AUTOTUNE lines, a profiler trace, "
+    "or a table with columns m, n, k"
 )
 
 
-def read(path: Path) -> Workload:
-    """The GEMMs in a file. It is bad input if there is none, or if the file is past a limit."""
-    reader = _Reader()
+class _NoGemm(BadInput):
+    pass
+
+
+def read(*paths: Path, defaults: Defaults = Defaults()) -> Workload:
+    """The GEMMs in these files and folders, where "-" is standard input.
+
+    It is bad input if a named file or folder has none, or if a file is past a limit.
+    """
+    found: dict[str, Workload] = {}
+    for path in {each.resolve(): each for each in paths}.values():
+        found |= _in_folder(path, defaults) if path.is_dir() else {str(path): _in_file(path, defaults)}
+    return merged(found) if len(found) > 1 else found.popitem()[1]
+
+
+def _in_folder(folder: Path, defaults: Defaults) -> dict[str, Workload]:
+    found = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts):
+            try:
+                found[str(path)] = _in_file(path, defaults)
+            except _NoGemm as error:
+                found[str(path)] = Workload((), (), (str(error).removeprefix(f"{path}: "),))
+    if not any(each.entries for each in found.values()):
+        raise BadInput(f"{folder}: no file in this folder has a GEMM; expected {_FORMATS}")
+    return found
+
+
+def _in_file(path: Path, defaults: Defaults) -> Workload:
+    tally = Tally()
     try:
-        # A stray byte in a log's other output must not cost the GEMMs around it.
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(_lines(file), 1):
-                reader.take(number, line)
-        workload = reader.finish()
+        with _opened(path) as raw:
+            start = raw.peek(_TRACE_WITHIN)[:_TRACE_WITHIN].removeprefix(codecs.BOM_UTF8).lstrip()
+            # A stray byte in a log's other output must not cost the GEMMs around it.
+            file = io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace")
+            if start.startswith((b"{", b"[")) and any(each in start for each in profiler_trace.MARKERS):
+                profiler_trace.read(tally, _whole(file), defaults)
+            else:
+                _Reader(tally, defaults, path.name).take_all(file)
     except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
-    except LimitExceeded as error:
+        raise BadInput(f"{path}: {error.strerror or error}") from None
+    except (LimitExceeded, BadInput, EOFError, zlib.error) as error:
         raise BadInput(f"{path}: {error}") from None
+    workload = tally.workload()
     if workload.entries:
         return workload
     if workload.skipped:
         number, reason = workload.skipped[0]
-        raise BadInput(f"{path}: no GEMM could be read; line {number}: {reason}")
-    raise BadInput(f"{path}: no GEMM found; expected UTF-8 text with {_FORMATS}")
+        raise _NoGemm(f"{path}: no GEMM could be read; line {number}: {reason}")
+    raise _NoGemm(f"{path}: no GEMM found; expected UTF-8 text with {_FORMATS}")
+
+
+def _opened(path: Path) -> io.BufferedReader[Any]:
+    file: Any = open(0, "rb", closefd=False) if path == STANDARD_INPUT else path.open("rb")  # noqa: SIM115
+    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+        file.close()
+        raise LimitExceeded(_TOO_LARGE.format(MAX_FILE_BYTES >> 30))
+    if path.suffix.lower() == ".gz":
+        file.close()
+        file = gzip.open(path)  # noqa: SIM115
+    return io.BufferedReader(file, _TRACE_WITHIN)
+
+
+def _whole(file: TextIO) -> str:
+    parts, size = [], 0
+    while part := file.read(_TRACE_WITHIN):
+        parts.append(part)
+        if (size := size + len(part)) > profiler_trace.MAX_BYTES:
+            raise LimitExceeded(f"larger than the limit of {profiler_trace.MAX_BYTES >> 30} GiB for a trace")
+    return "".join(parts)
 
 
 def _lines(file: TextIO) -> Iterator[str]:
-    too_large = LimitExceeded(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
-    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-        raise too_large
     number = total = 0
     while line := file.readline(MAX_LINE_CHARACTERS + 1):
         number, total = number + 1, total + len(line)
@@ -65,19 +125,27 @@ def _lines(file: TextIO) -> Iterator[str]:
                 f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
             )
         if total > MAX_FILE_BYTES:  # a pipe has no size to ask for
-            raise too_large
+            raise LimitExceeded(_TOO_LARGE.format(MAX_FILE_BYTES >> 30))
         yield _COLOUR.sub("", line) if "\x1b" in line else line
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self._tally = Tally()
+    def __init__(self, tally: Tally, defaults: Defaults, name: str) -> None:
+        self._tally = tally
         self._rows = TunableOpRows()
-        self._blocks = AutotuneBlocks(self._tally)
-        self._table = Table(self._tally)
+        self._blocks = AutotuneBlocks(tally, defaults)
+        self._table = Table(tally, defaults, name)
 
-    def take(self, number: int, line: str) -> None:
+    def take_all(self, file: TextIO) -> None:
+        for number, line in enumerate(_lines(file), 1):
+            self._take(number, line)
+        self._blocks.finish()
+        self._table.finish()
+
+    def _take(self, number: int, line: str) -> None:
         starts = _record_starts(line)
+        if starts and self._table.may_hold(number) and self._table.only_mentions_a_tool(line, starts[-1][0]):
+            starts = []
         if starts:
             self._table.end()
         elif not self._blocks.describe(line) and self._table.may_hold(number):
@@ -90,10 +158,6 @@ class _Reader:
                 self._record(number, marker, line, start, line[start:end])
             except BadInput as error:
                 self._tally.skip(number, str(error))
-
-    def finish(self) -> Workload:
-        self._blocks.finish()
-        return self._tally.workload()
 
     def _record(self, number: int, marker: str, line: str, start: int, text: str) -> None:
         if marker == _TABLE:

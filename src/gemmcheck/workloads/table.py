@@ -1,64 +1,84 @@
-"""A table of shapes in torch's order, as people type it or save it from a spreadsheet."""
+"""A table of shapes in torch's order, as people type it, a spreadsheet saves it, or a tool writes it."""
 
 import csv
+import functools
 import re
 import unicodedata
 from typing import Any
 
 from gemmcheck.problem import OPS, parse_bias, parse_integers
 from gemmcheck.support.errors import BadInput
-from gemmcheck.workloads.entries import Entry, Reading, Tally
-from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, dtype_named, real_number, shown, whole_number
+from gemmcheck.workloads.columns import Header
+from gemmcheck.workloads.entries import MAX_PROBLEMS, Entry, LimitExceeded, Reading, Tally
+from gemmcheck.workloads.values import (
+    ASSUMED_DTYPE,
+    NO_DTYPE,
+    Defaults,
+    column_major,
+    dtype_named,
+    real_number,
+    shown,
+    whole_number,
+)
 
 _HEADER_WITHIN = 100  # lines from the top
 _SEPARATORS = ",;\t| "
-_SPELLINGS = {
-    **dict.fromkeys(("m", "n", "k", "bias", "alpha", "beta", "a_strides", "b_strides"), ""),
-    "shape": "mxnxk bxmxnxk",
-    "op": "operation operator",
-    "batch": "b batchsize batchcount batches",
-    "dtype": "type datatype precision",
-    "calls": "count callcount",
-    "trans_a": "transposea",
-    "trans_b": "transposeb",
-}
-_COLUMNS = {
-    word: name for name, more in _SPELLINGS.items() for word in (name.replace("_", ""), *more.split())
-}
-_LABELS = ("", "name", "label", "layer", "model", "comment", "note", "notes")  # not worth a note
 _BARE_ROW = re.compile(r"""["' ]*\d+([,;\t|xX\u00d7"' ]+\d+){2,3}([,;\t|"' ]+[a-zA-Z][\w.]*)?[,;\t|"' ]*""")
 _NAMES_ALONE = re.compile(r"#\s*\w+(\s*[,;\t|]\s*\w+){2,}|#(\s+\w{1,5}){3,5}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(\1\d{3})*")
-_YES, _NO = ("t", "true", "yes", "y", "1"), ("n", "false", "no", "none", "0", "-")
+_SIZE = re.compile(r"\d[\d xX\u00d7*,.'_]*")
+_YES, _NO = ("t", "true", "yes", "y", "1"), ("n", "f", "false", "no", "none", "0", "-")
+_OFF = (*_NO, "nan", "null", "n/a")
+# aiter's tables often have only M, N and K, and say the rest in their names.
+_QUANTISED_NAME, _BF16_NAME = re.compile(r"(?<![a-z0-9])a\d+w[468](?!\d)"), re.compile(r"bf16_(un)?tuned_")
+_Row = dict[str, str]
 
 
 class Table:
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, tally: Tally, defaults: Defaults, file_name: str) -> None:
+        self._tally, self._defaults, self._file_name = tally, defaults, file_name.lower()
         self._separator = ","
-        self._columns: list[str | None] = []
-        self._header = ""
-        self._notes: list[str] = []
+        self._header = Header(())
+        self._key = ""  # of the header, for the tally
         self._at_top = True
+        self._amid_a_log = False
+        # A bias of N is a shape, unless its column turns out to hold yes and no. Such rows wait for its end.
+        self._waiting: dict[tuple[tuple[str, str], ...], list[int]] = {}
+        self._biases: set[str] = set()  # the sorts of cell in that column
 
     def end(self) -> None:
-        """What follows is a log, whose other output is not a row."""
-        self._columns, self._at_top = [], False
+        """What follows is a log, of whose other output only what fits the header exactly is a row."""
+        self._amid_a_log, self._at_top = True, False
 
     def may_hold(self, line: int) -> bool:
-        return bool(self._columns) or line <= _HEADER_WITHIN
+        return bool(self._header.names) or line <= _HEADER_WITHIN
+
+    def only_mentions_a_tool(self, text: str, at: int) -> bool:
+        """Whether a line that has the start of a log's record at this place is a row, comment or header."""
+        if text.lstrip(' "').startswith("#") and not re.search(r" -m |\(\d|_\d|: ?\d", text[at:]):
+            return True
+        if self._header.names:
+            return self._fits(_split(text, self._separator))
+        return "-m " not in text and bool(re.search(r"(?i)\bm\W+n\W+k\b", text))
 
     def read(self, line: int, text: str) -> None:
         text = unicodedata.normalize("NFKC", text).rstrip()
         content = text.lstrip(',;\t|"- :=')
         if not content or content.startswith("```"):
             return
-        if content.startswith("#"):
+        cells = _split(text, self._separator) if self._header.names else []
+        if content.startswith("#") and not (content[1:2].isdigit() and self._fits(cells)):
             if self._at_top and _NAMES_ALONE.fullmatch(content):  # numpy's savetxt writes its header so
                 self._take_header(content.lstrip("# "))
+            elif self._fits(_split(content.lstrip("# "), self._separator)):
+                self._tally.note(line, "a row that starts with # is taken for a comment")
+            elif not self._header.names and re.match(r"#\s*[,;\t|]", content):  # a column of row numbers
+                self._take_header(text)
             return
-        if self._columns:
-            cells = _split(text, self._separator)
+        if self._amid_a_log and not self._fits(cells):
+            if line <= _HEADER_WITHIN:
+                self._take_header(text)
+        elif self._header.names:
             if any(map(str.isdigit, cells)) or not self._take_header(text):
                 self._take_row(line, cells)
         elif not self._take_header(text) and self._at_top and _BARE_ROW.fullmatch(text):
@@ -66,52 +86,83 @@ class Table:
             self._take_row(line, _split(text, self._separator))
         self._at_top = False
 
+    def finish(self) -> None:
+        """At the end of the file, and before another header."""
+        is_flag = bool(self._biases & {"y", "t"})
+        for items, (line, calls) in self._waiting.items():
+            if is_flag and "shape" in self._biases:
+                self._tally.skip(line, "a bias of N is ambiguous beside both Y and shapes; write no or 1xN")
+            else:
+                self._add(line, dict(items) | ({"bias": "no"} if is_flag else {}), calls)
+            if self._biases == {"n"}:
+                self._tally.note(line, "a bias of N is taken to have N elements; for none, write no")
+        self._waiting, self._biases = {}, set()
+
+    def _fits(self, cells: list[str]) -> bool:
+        names = self._header.names
+        sizes = [cell for name, cell in zip(names, cells, strict=False) if name in ("m", "n", "k", "shape")]
+        due = sum(name in ("m", "n", "k", "shape") for name in names)
+        return 0 < due == len(sizes) and not any(cells[len(names) :]) and all(map(_SIZE.fullmatch, sizes))
+
     def _take_header(self, text: str) -> bool:
         for separator in _SEPARATORS:
-            titles = [re.sub(r"\(.*|[^\w\0]|_", "", cell.lower()) for cell in _split(text, separator)]
-            columns = [_COLUMNS.get(title) for title in titles]
-            named = [name for name in columns if name]
-            is_prose = separator == " " and len(named) <= len(columns) / 2
-            if not is_prose and ({"m", "n", "k"} <= set(named) or "shape" in named):
-                self.end()
-                if "lda" in titles:
-                    raise BadInput("a table with lda is in BLAS's column-major order; give the library's log")
-                if twice := sorted({name for name in named if named.count(name) > 1}):
-                    raise BadInput(f"the header has more than one column for {', '.join(twice)}")
-                ignored = [title for title in titles if title not in (*_COLUMNS, *_LABELS)]
-                self._header, self._separator, self._columns = text, separator, columns
-                self._notes = [f"column {shown(title)} is ignored" for title in ignored]
+            try:
+                header = Header.of(_split(text, separator), may_be_prose=separator == " ")
+            except BadInput:
+                self._use(Header(()), text, separator)
+                self._at_top = False
+                raise
+            if header:
+                self._use(header, text, separator)
+                self._at_top = False
                 return True
         return False
 
+    def _use(self, header: Header, key: str, separator: str) -> None:
+        self.finish()
+        self._header, self._key, self._separator, self._amid_a_log = header, key, separator, False
+
     def _assume_header(self, text: str) -> None:
-        self._separator = next((separator for separator in _SEPARATORS if separator in text), ",")
-        cells = [cell for cell in _split(text, self._separator) if cell]
+        separator = next((separator for separator in _SEPARATORS if separator in text), ",")
+        cells = [cell for cell in _split(text, separator) if cell]
         sizes = sum(cell[0].isdigit() for cell in cells)
         if sizes not in (1, 3):
             raise BadInput("the order of these numbers is unclear; add a header such as batch,m,n,k")
-        self._columns = ["shape"] if sizes == 1 else ["m", "n", "k"]
-        self._columns += ["dtype"] * (len(cells) > sizes)
-        self._notes = [
-            f"there is no header, so the columns are taken as {', '.join(map(str, self._columns))}"
-        ]
+        names = (*(["shape"] if sizes == 1 else "mnk"), *["dtype"] * (len(cells) > sizes))
+        note = f"there is no header, so the columns are taken as {', '.join(names)}"
+        self._use(Header(names, (note,)), "", separator)
 
     def _take_row(self, line: int, cells: list[str]) -> None:
-        if len(cells) > len(self._columns) and any(cells[len(self._columns) :]):
-            raise BadInput(f"the row has {len(cells)} cells, and the header {len(self._columns)}")
+        names = self._header.names
+        if len(cells) > len(names) and any(cells[len(names) :]):
+            raise BadInput(f"the row has {len(cells)} cells, and the header {len(names)}")
         if cells[0].lower() in ("total", "totals", "sum"):
             raise BadInput("the row is a total, not a shape")
-        row = {name: cell for name, cell in zip(self._columns, cells, strict=False) if name and cell}
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
         calls = self._size("calls", row.pop("calls")) if "calls" in row else 1
-        self._tally.add(line, "\n".join((self._header, *row, *row.values())), lambda: self._gemm(row), calls)
+        bias = row.get("bias", "").lower()
+        self._biases.add("shape" if "x" in bias else bias if bias in ("y", "t", "n") else "other")
+        if bias != "n":
+            self._add(line, row, calls)
+            return
+        self._waiting.setdefault(tuple(row.items()), [line, 0])[1] += calls
+        if len(self._waiting) > MAX_PROBLEMS:
+            raise LimitExceeded(f"more than the limit of {MAX_PROBLEMS:,} distinct problems")
 
-    def _gemm(self, row: dict[str, str]) -> Reading:
-        sizes = self._sizes(row)
-        if "dtype" in self._columns and "dtype" not in row:
-            raise BadInput("the row has no dtype")
-        rest = _operands(row, sizes)
+    def _add(self, line: int, row: _Row, calls: int) -> None:
+        record = "\n".join((self._key, *row, *row.values()))
+        self._tally.add(line, record, functools.partial(self._gemm, row), calls)
+
+    def _gemm(self, row: _Row) -> Reading:
+        sizes, notes = self._sizes(row), list(self._header.notes)
+        rest, reason = _operands(row, sizes), self._doubt(row)
         biased = bool(rest.keys() & {"bias", "alpha", "beta"})
         op = row.get("op", "gemm").lower().rpartition(".")[2].rpartition(":")[2]
+        if self._header.is_tracelens and "op" in row and op not in OPS:
+            op, reason = (
+                "gemm",
+                reason or f"it is a call of {shown(row['op'])}, which Inductor does not compile",
+            )
         if op in ("gemm", "matmul", "linear"):
             op = (("mm", "addmm"), ("bmm", "baddbmm"))[len(sizes) == 4 and sizes[0] != 1][biased]
         if op not in OPS:
@@ -120,10 +171,48 @@ class Table:
             del sizes[0]
         if OPS[op].batched and len(sizes) == 3:
             raise BadInput(f"{op} needs a batch")
-        for name, strides in _transposes(row, sizes).items():
+        is_linear = self._is_aiters or row.get("op", "").lower().endswith("linear")
+        layout = "nt" if is_linear else self._defaults.layout or "nn"
+        for name, strides in _transposes(row, sizes, layout).items():
             rest.setdefault(name, strides)
-        entry = Entry.of(op, dtype_named(row.get("dtype", ASSUMED_DTYPE)), sizes, None, **rest)
-        return entry, self._notes + ([] if "dtype" in row else [NO_DTYPE])
+        return Entry.typed(op, self._dtypes(row, notes), sizes, reason, **rest), notes
+
+    @property
+    def _is_aiters(self) -> bool:
+        named = _QUANTISED_NAME.search(self._file_name) or _BF16_NAME.search(self._file_name)
+        return self._header.is_aiters or bool(named)
+
+    def _doubt(self, row: _Row) -> str | None:
+        for name, cell in row.items():
+            if name.startswith("?") and cell.lower() not in _OFF:
+                return f"column {shown(name[1:])} is {shown(cell)}, which may change the GEMM"
+        return None
+
+    def _dtypes(self, row: _Row, notes: list[str]) -> tuple[str, str, str]:
+        """Of A, B and the result. TraceLens writes a pair."""
+        both = [dtype_named(each) for each in re.findall(r"[^\s(),'\"][^(),'\"]*", row.get("dtype", ""))]
+        a, b = (dtype_named(row[name]) if name in row else None for name in ("a_dtype", "b_dtype"))
+        if not (both or a or b):
+            both = [self._missing_dtype(notes)]
+        a, b = a or next(iter(both), b), b or next(reversed(both[:2]), a)
+        assert a is not None
+        assert b is not None
+        return a, b, dtype_named(row["out_dtype"]) if "out_dtype" in row else a
+
+    def _missing_dtype(self, notes: list[str]) -> str:
+        if self._defaults.dtype:
+            return self._defaults.dtype
+        if "dtype" in self._header.names:
+            raise BadInput("the row has no dtype")
+        if _BF16_NAME.search(self._file_name):
+            return "bf16"
+        if self._is_aiters:
+            notes.append(
+                "this table of aiter's gives no dtype, and most such are quantised; set one to check it"
+            )
+            return "unknown"
+        notes.append(NO_DTYPE)
+        return ASSUMED_DTYPE
 
     def _sizes(self, row: dict[str, str]) -> list[int]:
         if "shape" in row and "m" not in row:
@@ -181,15 +270,13 @@ def _operands(row: dict[str, str], sizes: list[int]) -> dict[str, Any]:
     return rest
 
 
-def _transposes(row: dict[str, str], sizes: list[int]) -> dict[str, tuple[int, ...]]:
+def _transposes(row: dict[str, str], sizes: list[int], layout: str) -> dict[str, tuple[int, ...]]:
     """The strides of the operands that are column-major, as the weight of a linear layer is."""
-    *batch, m, n, k = sizes
-    defaults = {"trans_a": "n", "trans_b": "t" if row.get("op", "").lower().endswith("linear") else "n"}
     strides = {}
-    for operand, rows, columns in (("a", m, k), ("b", k, n)):
-        flag = row.get(f"trans_{operand}", defaults[f"trans_{operand}"]).lower()
+    for operand, default in zip("ab", layout, strict=True):
+        flag = row.get(f"trans_{operand}", default).lower()
         if flag in _YES:
-            strides[f"{operand}_strides"] = (*[rows * columns] * len(batch), 1, rows)
+            strides[f"{operand}_strides"] = column_major(operand, sizes)
         elif flag not in _NO:
             raise BadInput(f"trans_{operand} {shown(flag)} is neither N nor T")
     return strides

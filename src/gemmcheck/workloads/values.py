@@ -1,21 +1,27 @@
 """Dtypes and numbers under the spellings that logs and people use."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from gemmcheck.support.errors import BadInput
 
 ASSUMED_DTYPE = "f16"
 NO_DTYPE = f"no dtype is given, so {ASSUMED_DTYPE} is assumed"
 
+# Whether A and B are row-major (n) or column-major (t), in torch's order.
+LAYOUTS = {"nn": "nn", "nt": "nt", "tn": "tn", "tt": "tt", "linear": "nt"}
+
 _SPELLINGS = {
-    "f16": "fp16 float16 half f16_r h",
-    "bf16": "bfloat16 bf16_r",
+    "f16": "fp16 float16 half c10::half f16_r h",
+    "bf16": "bfloat16 c10::bfloat16 bf16_r",
     "f32": "fp32 float32 float single f32_r s",
     "tf32": "xf32 xf32_r tfloat32",
     "f64": "fp64 float64 double f64_r d",
     "complex64": "cfloat c10::complex<float> f32_c c",
     "complex128": "cdouble c10::complex<double> f64_c z",
     "fp8": "f8 float8",
+    "int8": "signedchar",
     "bfx9": "",
     "unknown": "",
 }
@@ -25,7 +31,7 @@ _OTHER_DTYPE = re.compile(r"u?int\d{1,2}|i\d{1,2}(_r)?|(mx|nv)?fp[468]|float4_\w
 
 
 def dtype_named(text: str) -> str:
-    name = text.lower().removeprefix("torch.")
+    name = re.sub(r"^(torch|dtypes)\.|^c10::(?=float[48])| ", "", text.lower())
     if name in _DTYPES:
         return _DTYPES[name]
     if _EIGHT_BIT_FLOAT.fullmatch(name):
@@ -33,6 +39,31 @@ def dtype_named(text: str) -> str:
     if _OTHER_DTYPE.fullmatch(name):
         return re.sub(r"^i(\d+)(_r)?$", r"int\1", name)
     raise BadInput(f"dtype {shown(text)} is not one that is known, such as f16, bf16, f32 or tf32")
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What the user says of a file that does not record it."""
+
+    dtype: str | None = None
+    layout: str | None = None
+
+    @classmethod
+    def of(cls, dtype: str | None, layout: str | None) -> "Defaults":
+        if layout is not None and layout.lower() not in LAYOUTS:
+            raise BadInput(f"layout {shown(layout)} is not one of {', '.join(LAYOUTS)}")
+        return cls(dtype and dtype_named(dtype), layout and LAYOUTS[layout.lower()])
+
+    def strides(self, sizes: Sequence[int]) -> dict[str, tuple[int, ...]]:
+        """Of the operands that the layout makes column-major."""
+        flags = zip("ab", self.layout or "nn", strict=True)
+        return {f"{name}_strides": column_major(name, sizes) for name, flag in flags if flag == "t"}
+
+
+def column_major(operand: str, sizes: Sequence[int]) -> tuple[int, ...]:
+    *batch, m, n, k = sizes
+    rows, columns = (m, k) if operand == "a" else (k, n)
+    return (*[rows * columns] * len(batch), 1, rows)
 
 
 def whole_number(name: str, text: str) -> int:
