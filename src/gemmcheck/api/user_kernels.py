@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,6 +20,7 @@ from triton.runtime.errors import OutOfResources
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
 from gemmcheck.api.kernel_fault import KernelFault
 from gemmcheck.core.results import Finding
+from gemmcheck.devices.emulated import finding_of
 from gemmcheck.emulator.faults import Aborted, Fault, Unsupported
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
@@ -115,10 +115,7 @@ class _Launcher:
         except Aborted as error:
             machine.faults.append(Fault("crash", str(error), {"symptom": error.symptom}))
         if machine.faults:
-            findings = [
-                Finding(each.kind, each.message, facts=each.facts, places=list(map(asdict, each.places)))
-                for each in machine.faults
-            ]
+            findings = list(map(finding_of, machine.faults))
             raise KernelFault(f"{metadata.name} in {file}, on emulated {self._architecture.name}", findings)
 
 
@@ -141,7 +138,7 @@ def _mapped(machine: Machine, arguments: Mapping[str, Any]) -> dict[str, int]:
         if not isinstance(tensor, torch.Tensor) or tensor.device.type != "cpu":
             raise Unsupported(f"{name} must be a tensor on the CPU")
         groups.setdefault(tensor.untyped_storage().data_ptr(), {})[name] = tensor
-    addresses = {}
+    addresses: dict[str, int] = {}
     for base, tensors in groups.items():
         spans = {name: _span(tensor) for name, tensor in tensors.items()}
         start, end = min(first for first, _ in spans.values()), max(last for _, last in spans.values())

@@ -26,15 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("new", type=Path, metavar="NEW", help="a TOML config list or a snapshot")
     add("--base", type=Path, metavar="OLD", help="the same; the installed torch by default")
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
-    add(
-        "--shapes",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a workload to check and time; repeatable",
-    )
-    workload_options.add_arguments(parser)
+    workload_options.add_with_files(parser, "a workload to check and time")
     add("--safety-only", action="store_true", help="time nothing, and exit with 0 if the change is safe")
     add("--l2", type=str.lower, choices=L2_STATES, default="warm", help="cold flushes it before each launch")
     add("--smallest-list", type=Path, metavar="FILE", help="write the fewest configs within 1%% of the best")

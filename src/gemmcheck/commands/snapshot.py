@@ -21,15 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="FILE")
     add("--target", type=str.lower, choices=TARGET_NAMES, default="auto")
-    add(
-        "--shapes",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="also record this workload; repeatable",
-    )
-    workload_options.add_arguments(parser)
+    workload_options.add_with_files(parser, "also record this workload")
     add("--as-list", action="store_true", help="write only the configs, as a TOML list to edit")
 
 

@@ -10,7 +10,7 @@ from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.devices import sampling
 from gemmcheck.devices.device import Device, TrialResult
-from gemmcheck.emulator.faults import Aborted
+from gemmcheck.emulator.faults import Aborted, Fault
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Region, Stored
 from gemmcheck.oracle.inputs import Inputs
@@ -73,13 +73,14 @@ class Emulated(Device):
         return machine
 
 
+def finding_of(fault: Fault) -> Finding:
+    return Finding(fault.kind, fault.message, facts=fault.facts, places=list(map(asdict, fault.places)))
+
+
 def _outcome(
     machine: Machine, verdict: Finding | None, share: float = 1.0, output: torch.Tensor | None = None
 ) -> TrialResult:
-    findings = [
-        Finding(each.kind, each.message, facts=each.facts, places=list(map(asdict, each.places)))
-        for each in machine.faults
-    ]
+    findings = list(map(finding_of, machine.faults))
     return TrialResult(
         findings + ([verdict] if verdict else []), share, dict(machine.instructions), output, machine.blocks
     )

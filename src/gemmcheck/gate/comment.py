@@ -143,7 +143,7 @@ def _background(document: Document) -> Iterator[str]:
     if warnings := _grouped(document, "warning"):
         yield f"Not a cause to fail: some config {_listed([_warning(document, each) for each in warnings])}."
     if notes := [each for each in document["notes"] if not each.startswith("Faults on the survey")]:
-        yield _escaped(" ".join(notes), 400)
+        yield f"{_escaped(' '.join(notes), 400)}."
 
 
 def _warning(document: Document, group: list[Document]) -> str:

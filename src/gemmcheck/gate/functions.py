@@ -55,6 +55,7 @@ class _Generated:
     """What one side makes of a case: for each choice, its code and the candidate that checks it."""
 
     choices: dict[str, tuple[str, Candidate]] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # the same code with its own names, to be shown
     crash: str | None = None
 
 
@@ -70,6 +71,9 @@ def _generate(problem: Problem, backend: WholeFunction) -> _Generated:
                 compiled = backend.compile(problem, target, choice, with_aten=with_aten) if choice else first
                 candidate = backend.candidate(problem, target, choice, with_aten)
                 generated.choices[candidate.name] = _code(compiled), candidate
+                generated.texts[candidate.name] = _with_wrapper(
+                    compiled, [each.source for each in compiled.kernels]
+                )
             break
         except Exception as error:
             if not isinstance(error, CannotCheck):
@@ -84,9 +88,13 @@ def _code(compiled: CompiledFunction) -> str:
     kernels = [live_code(kernel.source) for kernel in compiled.kernels]
     for kernel in kernels:
         recorder.note_kernel(kernel.branches)
+    return _with_wrapper(compiled, [kernel.text for kernel in kernels])
+
+
+def _with_wrapper(compiled: CompiledFunction, kernels: list[str]) -> str:
     wrapper = Path(compiled.wrapper.__file__).read_text() if compiled.wrapper else ""
     wrapper = re.sub(r"(?s)'''.*?'''|\ndef (get_args|benchmark_compiled_module).*", "", wrapper)
-    text = "\n".join([re.sub(r"\s*#.*", "", wrapper), *(kernel.text for kernel in kernels)])
+    text = "\n".join([re.sub(r"\s*#.*", "", wrapper), *kernels])
     return re.sub(r"(_split|contiguous_(?:add)?mm)_\d+", r"\1", text)
 
 
@@ -124,7 +132,7 @@ class FunctionComparison:
         for case, name in [*self._failing, *self.differing]:
             ours, theirs = self._sides[case]
             if name in theirs.choices:
-                return SourceDiff.of(name, case.problem, theirs.choices[name][0], ours.choices[name][0])
+                return SourceDiff.of(name, case.problem, theirs.texts[name], ours.texts[name])
         return None
 
     def judge(self, findings: GateFindings) -> None:

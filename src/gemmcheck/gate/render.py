@@ -77,7 +77,7 @@ def _blocks(document: dict[str, Any]) -> Iterator[_Block]:
 
 
 def describe_coverage(coverage: dict[str, Any]) -> str:
-    sentences = [f"Covered: {coverage['problems']} problems."]
+    sentences = [f"Covered: {coverage['problems']} problem{'s' * (coverage['problems'] != 1)}."]
     for name, key in (("template kernels", "kernels"), ("whole functions", "functions")):
         compared, differing, executed = (
             coverage[key][each] for each in ("compared", "differing", "executed")

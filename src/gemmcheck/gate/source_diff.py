@@ -10,6 +10,7 @@ from gemmcheck.gate.changes import Difference
 from gemmcheck.problem import Problem
 
 _MOST_LINES = 200
+_DECORATOR = re.compile(r"(?ms)^@triton_heuristics\..*?(?=^@triton\.jit)")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,10 @@ class SourceDiff:
 
     @classmethod
     def of(cls, candidate: str, problem: Problem, before: str, after: str) -> SourceDiff:
-        found = list(difflib.unified_diff(_statements(before), _statements(after), n=1, lineterm=""))[3:]
+        """A kernel's decorator repeats its constants, so it is shown only if nothing else differs."""
+        bare = [_DECORATOR.sub("", each) for each in (before, after)]
+        sides = bare if _statements(bare[0]) != _statements(bare[1]) else [before, after]
+        found = list(difflib.unified_diff(_statements(sides[0]), _statements(sides[1]), n=1, lineterm=""))[3:]
         lines = ["..." if line.startswith("@@") else line for line in found]
         return cls(candidate, str(problem), lines[:_MOST_LINES])
 
@@ -46,7 +50,7 @@ def of_kernels(difference: Difference) -> SourceDiff | None:
     for kernel in [*failing, *(each for change in difference.changes for each in change.kernels)]:
         if old := difference.counterpart(kernel):
             before, after = (
-                f"{each.live}\ncompile options: {each.options}\nsizes and grid: {each.extra_arguments}"
+                f"{each.source}\ncompile options: {each.options}\nsizes and grid: {each.extra_arguments}"
                 for each in (old, kernel)
             )
             if before != after:

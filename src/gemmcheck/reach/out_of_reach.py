@@ -31,11 +31,12 @@ _BY_NAME = {
 _BY_CONDITION = {
     _OTHER_OP: r"use_4x2_dim|mat2_transposed|USE_FAST_ACCUM",
     _OPT_IN: r"native_matmul|tma_template|decompose_k|origami|autoheuristic|ck_tile|prune_choices|remote"
-    r"|external_matmul|max_autotune\b",
+    r"|external_matmul|use_aten_gemm|max_autotune\b",
     _OTHER_DEVICE: r'cutlass|nv_universal|use_cpp_|"cpu"',
     _ATEN: r"mm\.py.*out_dtype is( not)? None|if aten_extra_kwargs|is_nonzero|sz == 0|M \* N == 0",
     _BAD_CALL: r"len\(input_nodes\)",
-    _UNUSED: r"layout is None|not exclude\(|group_m|GROUP_M\" not in|self\._valid",
+    _UNUSED: r"layout is None|not exclude\(|group_m|GROUP_M\" not in|self\._valid"
+    r'|get\("BLOCK_K", k\)',  # an earlier filter has dropped those configs
 }
 
 
