@@ -104,7 +104,7 @@ def test_words_are_read_in_any_case_and_spacing_and_print_back():
 @pytest.mark.parametrize(
     ("words", "problem", "cause"),
     [
-        ("relu", MM, "not KEY=VALUE"),
+        ("gelu", MM, "neither KEY=VALUE nor one of negate"),
         ("fuse=relu", MM, "key 'fuse' is not one of"),
         ("fused=gelu", MM, "'gelu' is not one of"),
         ("fused=relu,fused=clamp", MM, "given twice"),

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gemmcheck.cases.strategies import problems
-from gemmcheck.commands import check
+from gemmcheck.commands import check_options
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import OPS, Layout, Problem
 from gemmcheck.support.errors import BadInput
@@ -24,8 +24,8 @@ def test_an_id_parses_back_to_its_problem(problem):
 @given(any_problem)
 def test_the_printed_arguments_describe_the_same_problem(problem):
     parser = argparse.ArgumentParser()
-    check.add_arguments(parser)
-    assert check._problem(parser.parse_args(problem.arguments())) == problem
+    check_options.add_arguments(parser)
+    assert check_options.request_of(parser.parse_args(problem.arguments())).problem == problem
 
 
 @pytest.mark.parametrize("alpha", [-1e-05, 1e30, -3, 0.1])

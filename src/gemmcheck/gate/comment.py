@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import format_config
-from gemmcheck.gate.render import FORWARDED, describe_coverage, describe_gain
+from gemmcheck.gate.render import FORWARDED, describe_coverage, describe_gain, table_of_configs
 from gemmcheck.problem import Problem
 
 Document = dict[str, Any]
@@ -16,6 +16,8 @@ Document = dict[str, Any]
 _MOST_CAUSES = 3
 _MOST_DIFF_LINES = 10
 _MOST_NAMED = 4
+_MOST_ROWS = 10
+_LEGEND = "A config is named by its tile, GROUP\\_M (g), stages (s), warps (w) and AMD options."
 _WIDTH = 110  # of a line of code
 # What a kernel or a change with each kind of finding does.
 _KINDS = {
@@ -41,7 +43,7 @@ def as_markdown(document: Document) -> str:
     paragraphs = [
         f"### gemmcheck gate: {document['verdict']}. {_headline(document, errors)}",
         "\n".join(f"- {line}" for line in _causes(document, errors)),
-        *_diff(document["source_diff"]),
+        *(_diff(document["source_diff"]) if errors or document["source_diff"] else _table(document)),
         *_repeat(errors),
         "\n".join(f"- {line}" for line in _background(document)),
     ]
@@ -122,6 +124,17 @@ def _diff(diff: Document | None) -> Iterator[str]:
         yield f"How the generated code changes for {_problem(diff['problem'])}{more}:\n" + _block(
             lines, "diff"
         )
+
+
+def _table(document: Document) -> Iterator[str]:
+    """There is room for it where a list has changed and nothing fails."""
+    if configs := document["configs"] + document["removed"]:
+        table = table_of_configs(configs[:_MOST_ROWS], timed=document["benefit"] is not None)
+        heading, *rows = ([_escaped(cell, _WIDTH) for cell in row] for row in table.rows)
+        lines = [f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows]]
+        cut = len(configs) - len(rows)
+        yield "\n".join(lines)
+        yield _LEGEND + f" {cut} more configs are left out." * bool(cut)
 
 
 def _repeat(errors: list[list[Document]]) -> Iterator[str]:
