@@ -157,3 +157,10 @@ def test_standard_input_and_repeated_options(per_gpu):
     out = gemmcheck("run", "workloads", "--collect-only", "-q", "--gemm-shapes=-", "--gemm-shapes", per_gpu)
     for name in ("is_right[mm-f16-2x3x4]", "is_right[mm-f16-16x32x128]", "through_ck[mm-f16-16x32x64]"):
         assert name in out
+
+
+@pytest.mark.parametrize("size", ["1.5", "Infinity", "null", '"8"'])
+def test_a_size_in_a_trace_must_be_an_integer(read, size):
+    inputs = f'"Input Dims": [[{size}, 4], [4, 2]], "Input type": ["float", "float"]'
+    with pytest.raises(BadInput, match="do not form a matrix product"):
+        read(f'{{"traceEvents": [{{"name": "aten::mm", "args": {{{inputs}}}}}]}}')

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import operator
 from typing import Any
 
 from gemmcheck.problem import OPS
@@ -60,7 +61,7 @@ def _described(op: str, defaults: Defaults, shapes: Any, strides: Any, types: An
     if is_fused:
         op, notes = "addmm", ["a GEMM with a fused activation is checked without it"]
     (*batch, m, k), (*others, rows, n) = shapes[first : first + 2]
-    sizes = [int(each) for each in (*(batch or others), m, n, k)]
+    sizes = list(_integers((*(batch or others), m, n, k)))
     a, b = map(dtype_named, types[first : first + 2])
     if op not in OPS:
         return Entry.typed(
@@ -70,14 +71,18 @@ def _described(op: str, defaults: Defaults, shapes: Any, strides: Any, types: An
         raise ValueError
     rest: dict[str, Any] = defaults.strides(sizes)
     if strides:
-        rest = {"a_strides": tuple(strides[first]), "b_strides": tuple(strides[first + 1])}
+        rest = {"a_strides": _integers(strides[first]), "b_strides": _integers(strides[first + 1])}
     elif not defaults.layout:
         notes.append("the trace has no strides, so the operands are taken to be contiguous")
     scalars = [text for kind, text in zip(types, values, strict=False) if kind == "Scalar"]
     # The overloads with out_dtype have it before the other scalars, and allow only f32.
     out = "f32" if len(scalars) > 2 * first + is_fused else a
     if first:
-        rest |= {"bias": tuple(shapes[0]), "bias_strides": tuple(strides[0]) if strides else None}
+        rest |= {"bias": _integers(shapes[0]), "bias_strides": _integers(strides[0]) if strides else None}
         beta, alpha = [*scalars[out != a :], "", ""][:2]
         rest |= {"beta": real_number("beta", beta or "1"), "alpha": real_number("alpha", alpha or "1")}
     return Entry.typed(op, (a, b, out), sizes, None, **rest), notes
+
+
+def _integers(values: Any) -> tuple[int, ...]:
+    return tuple(map(operator.index, values))

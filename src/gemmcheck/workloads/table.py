@@ -70,7 +70,7 @@ class Table:
         if content.startswith("#") and not (content[1:2].isdigit() and self._fits(cells)):
             if self._at_top and _NAMES_ALONE.fullmatch(content):  # numpy's savetxt writes its header so
                 self._take_header(content.lstrip("# "))
-            elif self._fits(_split(content.lstrip("# "), self._separator)):
+            elif self._fits(_split(content.lstrip("# "), self._separator)) or any(map(str.isdigit, cells)):
                 self._tally.note(line, "a row that starts with # is taken for a comment")
             elif not self._header.names and re.match(r"#\s*[,;\t|]", content):  # a column of row numbers
                 self._take_header(text)
