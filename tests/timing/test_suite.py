@@ -1,6 +1,7 @@
 """The timing and cost suites through real pytest. Timings come from a pretended GPU."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -43,6 +44,9 @@ def test_a_slower_winner_and_a_slower_aten_fail_the_run(against):
     status, results = against(kernels={"small": ["aaa", 102]}, aten=88)
     assert (status, kinds(results)) == (1, ["slower", "slower"])
     assert cases(results, "changed", "old_winner", "winner")["triton"] == ("winner", "large", "small")
+    message = next(each["message"] for each in results["findings"] if "on triton" in each["message"])
+    assert re.search(r"small takes [\d.]+ us .*, and took [\d.]+ us in the baseline", message)
+    assert message.endswith("the baseline's fastest kernel, large, is no longer offered as it was")
 
 
 def test_a_slowdown_that_does_not_repeat_fails_nothing(against):
