@@ -37,6 +37,13 @@ def count(counter):
     tl.atomic_add(counter, 1)
 
 
+@triton.jit
+def doubled_square(a, out, CODE: tl.constexpr):
+    index = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    square = tl.dot(tl.load(a + index), tl.load(a + index))
+    tl.store(out + index, tl.inline_asm_elementwise(CODE, "=v,v", [square], tl.float32, True, 1))
+
+
 def multiply(kernel, **options):
     """In two parts along K."""
     a, b = (torch.randint(-3, 4, shape).half() for shape in ((37, 56), (21, 56)))
@@ -92,6 +99,15 @@ def test_two_programs_that_store_to_one_element_race():
         copy[(2,)](torch.ones(64), torch.empty(128), 64)
         with pytest.raises(gemmcheck.KernelFault, match=r"race: .*\n.*tl\.store"):
             copy[(2,)](torch.ones(64), torch.empty(128), 48)
+
+
+def test_inline_assembly_must_bring_its_own_wait_states_after_a_dot():
+    a, out = torch.ones(16, 16).half(), torch.empty(16, 16)
+    with gemmcheck.emulated("gfx942"):
+        doubled_square[(1,)](a, out, "s_nop 6\nv_add_f32_e32 $0, $1, $1")
+        assert (out == 32).all()
+        with pytest.raises(gemmcheck.KernelFault, match="of the 7 wait states that gfx942 needs"):
+            doubled_square[(1,)](a, out, "v_add_f32_e32 $0, $1, $1")
 
 
 def test_what_cannot_be_run_is_refused_by_name():

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
+from gemmcheck.amdgpu.assembly import read_kernel
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
+from gemmcheck.emulator.races import check_hazards
+from gemmcheck.emulator.trace import Trace
 
 DATA = "s[96:97]"  # the address of `data`. The frame also takes s92 to s99, v250 and v251.
 _DESCRIPTOR = {
@@ -42,6 +45,14 @@ def assembly(lines, *, lds=0, scratch=0, argument_bytes=0, hidden=None, **descri
             ".end_amdgpu_metadata",
         ]
     )
+
+
+def hazards(lines, *, on="gfx942"):
+    """The symptoms that the wait-state rules find in these lines, which are not executed."""
+    kernel = read_kernel(assembly(lines), "tiny")
+    trace = Trace(kernel, checks_races=True)
+    check_hazards(kernel, ARCHITECTURES[on], trace)
+    return [fault.facts["symptom"] for fault in trace.faults]
 
 
 @dataclass

@@ -95,7 +95,7 @@ class _Launcher:
             raise Unsupported(f"{metadata.name} needs scratch memory from Triton's allocator")
         typed = zip(signature.items(), given[9:], strict=False)
         passed = [each for (name, kind), value in typed for each in _flattened(name, kind, value)]
-        machine = Machine(self._architecture, step_limit=_STEP_LIMIT)
+        machine = Machine(self._architecture, step_limit=_STEP_LIMIT, checks_hazards=True)
         pointers = _mapped(machine, {name: value for name, kind, value in passed if kind.startswith("*")})
         codes = ["Q" if name in pointers else _SCALARS[kind] for name, kind, _ in passed]
         values = [pointers.get(name, value) for name, _, value in passed]

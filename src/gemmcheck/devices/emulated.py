@@ -58,6 +58,7 @@ class Emulated(Device):
             ARCHITECTURES[self.target.name],
             step_limit=step_limit,
             checks_races=checks_races,
+            checks_hazards=checks_races,
             workgroups=workgroups,
         )
         offsets = {

@@ -28,9 +28,10 @@ class Machine:
         *,
         step_limit: int = 10_000,
         checks_races: bool = True,
+        checks_hazards: bool = False,
         workgroups: Sequence[int] | None = None,
     ) -> None:
-        """`step_limit` bounds the rounds of any loop.
+        """`step_limit` bounds the rounds of any loop. `checks_hazards` demands the hardware's wait states.
 
         Given `workgroups`, only those are executed. They count x first, and -1 is the last.
         """
@@ -42,6 +43,7 @@ class Machine:
         self.blocks: dict[str, tuple[set[int], set[int]]] = {}
         self.launches: list[Launch] = []
         self._step_limit, self._checks_races, self._workgroups = step_limit, checks_races, workgroups
+        self._checks_hazards = checks_hazards
 
     def fill(self, address: int, value: int, size: int) -> None:
         """hipMemset."""
@@ -62,6 +64,8 @@ class Machine:
         outputs = [each for each in self.memory.regions() if each.writable and isinstance(each, Stored)]
         before = [region.data.copy() for region in outputs] if self._checks_races else []
         trace = Trace(kernel, launch.source, checks_races=self._checks_races)
+        if self._checks_hazards:
+            races.check_hazards(kernel, self.architecture, trace)
         counts, blind_read = self._run(kernel, launch, trace, POISON_BYTE)
         self.instructions.update(counts)
         if self._checks_races:

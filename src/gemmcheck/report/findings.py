@@ -15,7 +15,7 @@ _ADVICE = {
     "or the epilogue.",
     "out-of-bounds": "Repeat it, then check the named operand's masks and strides. On a GPU this can corrupt "
     "other tensors while the result is right.",
-    "race": "Repeat it, then look for the missing wait or barrier between the two named instructions.",
+    "race": "Repeat it, then look for the missing wait, barrier or s_nop between the two named instructions.",
     "compile-error": "Repeat it with --keep DIR for the compiler's log. Autotuning loses this candidate.",
     "crash": "Repeat it alone, to tell a fault of this kernel from one of the machine.",
     "no-candidates": "Run `gemmcheck doctor`, then look for the filter in Inductor that drops every choice.",
