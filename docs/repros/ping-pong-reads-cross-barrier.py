@@ -19,6 +19,7 @@
 # It exits with 1 while they are there. If the code has changed it exits with 2, and the check above can tell.
 
 import sys
+import zlib
 
 import triton
 import triton.language as tl
@@ -27,6 +28,8 @@ from triton.compiler import ASTSource
 
 # Each with the number of equal instructions that come before it.
 OFFENDERS = [('ds_read2_b32 v[172:173], v68 offset0:32 offset1:48', 0), ('ds_write2st64_b32 v33, v82, v86 offset0:64 offset1:96', 0)]
+# A fix may leave the offenders as they are, and change only the kernel's waits.
+WAITS, THEIR_CHECKSUM = ('s_waitcnt', 's_barrier', 's_nop'), 328248083
 
 
 @triton.jit
@@ -84,7 +87,7 @@ def triton_mm(arg_A, arg_B, out_ptr0):
     offs_k = tl.arange(0, BLOCK_K).to(INDEX_DTYPE)
     acc = tl.zeros((BLOCK_M, BLOCK_N), dtype=ACC_TYPE)
 
-    for k_idx in range(tl.cdiv(K, BLOCK_K)):
+    for k_idx in range(0, tl.cdiv(K, BLOCK_K)):
 
         a_k_idx_vals = offs_k[None, :] + (k_idx * BLOCK_K)
         b_k_idx_vals = offs_k[:, None] + (k_idx * BLOCK_K)
@@ -116,7 +119,7 @@ def triton_mm(arg_A, arg_B, out_ptr0):
 
 
 def listing():
-    """The offenders, with the labels, branches, waits and barriers between them; None if one is gone."""
+    """The offenders, with the labels, branches, waits and barriers between them; None if the code changed."""
     source = ASTSource(
         triton_mm,
         signature={'arg_A': '*fp32', 'arg_B': '*fp32', 'out_ptr0': '*fp32'},
@@ -127,10 +130,11 @@ def listing():
     kernel = triton.compile(source, target=GPUTarget("hip", "gfx942", 64), options=options)
     lines = [line.partition(";")[0].strip() for line in kernel.asm["amdgcn"].split("\n")]
     found = [[at for at, line in enumerate(lines) if line == text][skipped:] for text, skipped in OFFENDERS]
-    if not all(found):
+    waits = "".join(line for line in lines if line.startswith(WAITS))
+    if not all(found) or zlib.crc32(waits.encode()) != THEIR_CHECKSUM:
         return None
     marked = [each[0] for each in found]
-    between = ("s_waitcnt", "s_barrier", "s_cbranch", "s_branch", ".LBB")
+    between = (*WAITS, "s_cbranch", "s_branch", ".LBB")
     shown = [at for at in range(min(marked), max(marked) + 1) if at in marked or lines[at].startswith(between)]
     return "\n".join(f"{'>' if at in marked else ' '} {at + 1:5}  {lines[at]}" for at in shown)
 

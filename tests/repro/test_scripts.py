@@ -130,6 +130,16 @@ def test_a_stray_reads_script_builds_the_kernel_and_prints_the_instruction(check
     assert re.fullmatch(rf"> +\d+  {re.escape(failure.finding.places[0]['instruction'])}\n", done.stdout)
 
 
+@pytest.mark.slow
+def test_a_hazards_script_no_longer_blames_a_compiler_that_inserts_the_wait(checker, tmp_path):
+    """The script builds the kernel anew, so it gets the `s_nop` that was taken out here."""
+    failure = first_failure(checker, "mm-f16-32x32x64", Edited(TILE, assembly=Edit(r"s_nop \d+")))
+    assert failure.finding.facts["rule"] == "wait-states"
+    (tmp_path / "repro.py").write_text(script.write(checker, failure))
+    done = shell("python repro.py", tmp_path)
+    assert (done.returncode, done.stdout.partition(":")[0]) == (2, "cannot tell"), done.stderr
+
+
 def test_every_known_issue_that_the_emulator_can_show_has_its_script():
     due = {
         each.id

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import textwrap
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from gemmcheck.repro.failure import Failure
 from gemmcheck.support import variables
 
 _TAIL = 4096  # elements of NaN after each operand, which spoil the result of a read past its end
+_WAITS = ("s_waitcnt", "s_barrier", "s_nop")
 _PASSED = Function(views="passed")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -219,6 +221,8 @@ class _Script:
             "options": dict(code.options),
             "architecture": current.target().name,
             "offenders": offenders,
+            "waits": _WAITS,
+            "checksum": zlib.crc32("".join(text for text in texts if text.startswith(_WAITS)).encode()),
         }
 
 
