@@ -13,7 +13,7 @@ _MOST_FINDINGS = 60
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     rows: list[list[str]]  # the first is the heading
 
 
@@ -23,12 +23,12 @@ class _Item:
     command: str | None = None
 
 
-_Block = str | Table | list[_Item]
+_Block = str | TextTable | list[_Item]
 
 
 def as_text(document: dict[str, Any]) -> str:
     def render(block: _Block) -> str:
-        if isinstance(block, Table):
+        if isinstance(block, TextTable):
             widths = [max(map(len, column)) for column in zip(*block.rows, strict=True)]
             return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in block.rows)
         if isinstance(block, list):
@@ -108,7 +108,7 @@ def _shortened(items: list[_Item]) -> list[_Item]:
     return [*items[:_MOST_FINDINGS], _Item(f"and {len(items) - _MOST_FINDINGS} more, which --json lists")]
 
 
-def table_of_configs(configs: list[dict[str, Any]], *, timed: bool) -> Table:
+def table_of_configs(configs: list[dict[str, Any]], *, timed: bool) -> TextTable:
     """Resources range over the problems, with and without forwarded options."""
     resources = {"VGPRs": "vgprs", "spills": "spills", "LDS bytes": "lds_bytes", "waves/CU": "occupancy"}
     if not any(kernel["resources"] for each in configs for kernel in each["kernels"]):
@@ -129,7 +129,7 @@ def table_of_configs(configs: list[dict[str, Any]], *, timed: bool) -> Table:
                 ", ".join(dict.fromkeys(finding["kind"] for finding in each["findings"])),
             ]
         )
-    return Table(rows)
+    return TextTable(rows)
 
 
 def _span(values: list[float]) -> str:
@@ -163,7 +163,7 @@ def _benefit(benefit: dict[str, Any]) -> Iterator[_Block]:
         ]
         for each in benefit["problems"]
     ]
-    yield Table([["problem", "calls", "base winner", "microseconds", "new winner", "gain"], *rows])
+    yield TextTable([["problem", "calls", "base winner", "microseconds", "new winner", "gain"], *rows])
     yield (
         f"Time saved on the workload with a {benefit['l2']} L2 cache, and its 99% interval: "
         f"{describe_gain(benefit['gain'])}; "
