@@ -69,9 +69,9 @@ def _demands(
             yield "store-data", first.held_for
     elif first.unit == "valu" and second.unit == "mfma":
         if unreplaced & (second.factors | second.held):
-            yield "valu-result", 2
+            yield "valu-result", first.busy_for
         if unreplaced & _EXEC:
-            yield "exec-mask", 4
+            yield "exec-mask", first.busy_for
     elif first.unit == "mfma" and second.unit == "mfma":
         if unreplaced & second.factors:
             yield "mfma-result", first.busy_for
