@@ -45,8 +45,8 @@ class Pretended(Candidate):
 class PretendedGpu:
     size = 1
 
-    def __init__(self, _target="gpu", **settings):
-        self.settings = DEFAULTS | json.loads(os.environ.get("PRETENDED_GPU", "{}")) | settings
+    def __init__(self, _target="gpu", **_options):
+        self.settings = DEFAULTS | json.loads(os.environ.get("PRETENDED_GPU", "{}"))
         versions = {"torch": "2.13.0", "triton": self.settings["triton"]}
         self.target = Target("sm_90", False, self.settings["device"], 132, 80 << 30, versions)
         self.known, self.pool = KnownIssues(self.target, []), self
