@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gemmcheck.api.checking import Result, check
     from gemmcheck.api.kernel_fault import KernelFault
+    from gemmcheck.api.models import ModelResult, check_model
     from gemmcheck.api.user_kernels import emulated
     from gemmcheck.core.results import Finding
     from gemmcheck.problem import Problem
@@ -20,10 +21,12 @@ __all__ = [
     "CannotCheck",
     "Finding",
     "KernelFault",
+    "ModelResult",
     "Problem",
     "Result",
     "__version__",
     "check",
+    "check_model",
     "emulated",
     "enable_mfma_knob",
 ]
@@ -31,9 +34,11 @@ _MODULES = {
     "CannotCheck": "support.errors",
     "Finding": "core.results",
     "KernelFault": "api.kernel_fault",
+    "ModelResult": "api.models",
     "Problem": "problem",
     "Result": "api.checking",
     "check": "api.checking",
+    "check_model": "api.models",
     "emulated": "api.user_kernels",
 }
 

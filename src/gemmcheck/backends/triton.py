@@ -193,7 +193,7 @@ class TritonCandidate(Candidate):
         templates.log_source(self.name, self.source)
         autotuner = load_autotuner(self.source, self.facts["template"])
         built = compile_first_config(autotuner, target, forwarded)
-        return TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+        return TemplateKernel(autotuner, built, (*self.operands, "out"), self.extra_arguments)
 
     def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
         from gemmcheck.inductor.triton import tile_order

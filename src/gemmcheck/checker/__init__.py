@@ -1,5 +1,5 @@
 """Checks problems on one target: the entry point for the suites and the commands."""
 
-from gemmcheck.checker.checker import CheckedProblem, Checker, Request, Stopped, find_gpus
+from gemmcheck.checker.checker import CheckedProblem, Checker, Request, Stopped, architecture_for, find_gpus
 
-__all__ = ["CheckedProblem", "Checker", "Request", "Stopped", "find_gpus"]
+__all__ = ["CheckedProblem", "Checker", "Request", "Stopped", "architecture_for", "find_gpus"]

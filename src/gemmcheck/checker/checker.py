@@ -20,7 +20,7 @@ from gemmcheck.devices import current
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache
-from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.errors import BadInput, CannotCheck
 from gemmcheck.support.workers.pool import Pool, default_size
 from gemmcheck.support.workers.process import WorkerLost
 
@@ -35,6 +35,8 @@ class Request:
     max_candidates: int | None = None  # not counting rejected ones
     select: Callable[[list[Candidate]], Sequence[Candidate]] | None = None  # which to check, in which order
     requires_tf32: bool = False  # a candidate that multiplies in plain f32 is then unchecked
+    # The words that repeat it, before a candidate's own, where `gemmcheck check` does not. Empty if none do.
+    command: tuple[str, ...] | None = None
 
     def __str__(self) -> str:
         return str(self.problem)
@@ -180,9 +182,20 @@ class Checker:
 
     def _command(self, request: Request, selection: Sequence[str]) -> str:
         trials = ["--trials", ",".join(trial.value for trial in request.trials)] if request.trials else []
-        words = ["gemmcheck", "check", *request.problem.arguments(), "--target", self.target.argument]
-        words += [*selection, *trials, *["--strict"] * self._strict]
+        if request.command == ():
+            return ""
+        words = list(request.command or ["gemmcheck", "check", *request.problem.arguments()])
+        words += ["--target", self.target.argument, *selection, *trials, *["--strict"] * self._strict]
         return with_variables(words, self._environment, with_ck=request.backend.name == "ck")
+
+
+def architecture_for(target: str) -> str:
+    """For work that only the emulator does. `auto` is the architecture of the MI GPU, if there is one."""
+    if parse_target(target) == "gpu":
+        raise BadInput("this runs in the emulator only, so the target must be an architecture or auto")
+    emulated, _ = _resolve(parse_target(target))
+    gpu = None if emulated else find_gpus()[1]
+    return gpu.name if gpu else str(emulated)
 
 
 def _resolve(name: str) -> tuple[str | None, dict[str, str]]:

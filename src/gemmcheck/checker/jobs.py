@@ -37,17 +37,13 @@ def blank_result(candidate: Candidate) -> CandidateResult:
 
 
 def verify(candidate: Candidate, trials: Sequence[Trial], most_rounds: int | None = None) -> CandidateResult:
-    from gemmcheck.oracle.inputs import Inputs  # it imports torch, which only workers need
-
     device, result = current.device(), blank_result(candidate)
     try:
         serve.announce("build")
         kernel = candidate.build(device.target)
         _describe(kernel, device.target, result)
         serve.announce("run")
-        rounds = (inputs for trial in trials for inputs in Inputs.of(candidate, trial).rounds())
-        for number, inputs in enumerate(itertools.islice(rounds, most_rounds)):
-            outcome = device.run(candidate, kernel, inputs, first=number == 0)
+        for outcome in itertools.islice(device.run_trials(candidate, kernel, trials), most_rounds):
             result.executed, result.share = True, outcome.share
             result.instructions = result.instructions or outcome.instructions
             for code, (starts, entered) in outcome.blocks.items():

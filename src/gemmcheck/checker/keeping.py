@@ -53,6 +53,7 @@ class Keeping:
             *["forward-options"] * ("--forward-options" in candidate.arguments),
         ]
         variants += ["whole"] * ("--whole" in candidate.arguments)
+        variants += [candidate.fusion.label] if candidate.fusion else []
         name = "-".join(filter(None, [candidate.name, *variants]))
         folder = self.folder / str(candidate.problem).replace(":", "_") / name
         folder.mkdir(parents=True, exist_ok=True)

@@ -44,7 +44,10 @@ def describe_trouble(result: ProblemResult, *, with_known: bool) -> str:
         lines += [f"files: {candidate.kept}"] * bool(lines and candidate.kept)
         entries.append((f"{candidate.name} on {result.problem}", lines, candidate.command))
     entries = [entry for entry in entries if entry[1]]
-    blocks = ["\n  ".join([title, *lines, f"repeat: {command}"]) for title, lines, command in entries]
+    blocks = [
+        "\n  ".join([title, *lines, *[f"repeat: {command}"] * bool(command)])
+        for title, lines, command in entries
+    ]
     if len(blocks) > _MOST_CANDIDATES:
         names = ", ".join(title.partition(" ")[0] for title, _, _ in entries[_MOST_CANDIDATES:][:40])
         blocks[_MOST_CANDIDATES:] = [f"and {len(blocks) - _MOST_CANDIDATES} more: {names}"]

@@ -14,7 +14,7 @@ from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
 from gemmcheck.problem.dtypes import dtype_named
 from gemmcheck.problem.function.options import Function
-from gemmcheck.problem.ops import FACTORS, OPERANDS
+from gemmcheck.problem.ops import OPERANDS
 from gemmcheck.support.errors import BadInput
 
 
@@ -27,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out-dtype", type=dtype_named, help="the same as --dtype by default")
     for name in OPERANDS:
         add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
-    for name in FACTORS:
         add(f"--{name}-offset", type=int, metavar="N", help="in elements")
     add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
     add("--alpha", type=float, help="1 by default")
@@ -90,7 +89,7 @@ def arguments_of(issue: KnownIssue) -> argparse.Namespace | None:
 
 def _problem(arguments: argparse.Namespace) -> Problem:
     names = ["shape", "dtype", "out_dtype", "bias", "alpha", "beta"]
-    names += [*(f"{name}_offset" for name in FACTORS), *(f"{name}_strides" for name in OPERANDS)]
+    names += [f"{name}_{part}" for part in ("offset", "strides") for name in OPERANDS]
     fields = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "-" in arguments.op:
         if fields:

@@ -17,6 +17,7 @@ from gemmcheck.support.errors import BadInput, Exit, describe_error
 COMMANDS = {
     "run": "run the suites; takes pytest's arguments",
     "check": "check every candidate for one problem",
+    "model": "check every GEMM of a model, as Inductor forms it",
     "repros": "write a script for each known issue",
     "snapshot": "record the installed torch's GEMM configs and kernels",
     "gate": "judge a change to the configs, heuristics or templates",

@@ -15,6 +15,7 @@ from gemmcheck.core.binary import Binary
 from gemmcheck.core.results import Finding
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import PLAIN, Function
+from gemmcheck.problem.fusion import Fusion
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ class Candidate(ABC):
     tile: Tile | None = None
     arithmetic: Arithmetic = Arithmetic()
     function: Function = PLAIN  # the code around the GEMM, where the kernel includes it
+    fusion: Fusion | None = None  # for a model's kernel, which takes its buffers in place of the operands
     time_limit: float = 600  # seconds to build and check it
 
     @abstractmethod

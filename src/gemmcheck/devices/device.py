@@ -1,6 +1,7 @@
 """The interface that a GPU and the emulator share. Devices live in worker processes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -9,6 +10,7 @@ from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.trials import Trial
 
 
 @dataclass
@@ -24,6 +26,14 @@ class Device(ABC):
     def __init__(self, target: Target) -> None:
         self.target = target
         self.flushes_subnormals = bool(target.architecture and target.architecture.flushes_16_bit_subnormals)
+
+    def run_trials(
+        self, candidate: Candidate, kernel: Kernel, trials: Sequence[Trial]
+    ) -> Iterator[TrialResult]:
+        """Each round runs only when its result is asked for."""
+        rounds = (inputs for trial in trials for inputs in Inputs.of(candidate, trial).rounds())
+        for number, inputs in enumerate(rounds):
+            yield self.run(candidate, kernel, inputs, first=number == 0)
 
     @abstractmethod
     def run(self, candidate: Candidate, kernel: Kernel, inputs: Inputs, *, first: bool) -> TrialResult:

@@ -30,16 +30,20 @@ _UNKNOWN_ORDER = "the kernel orders its workgroups in an unknown way, so they ca
 def needs_sampling(candidate: Candidate) -> bool:
     """Whether the problem is too large to execute in full. Raises if it cannot be sampled either."""
     problem = candidate.problem
-    work = _work(problem)
-    if not problem.out.extent or (work <= _FULL_WORK and problem.bytes <= _FULL_BYTES):
+    if is_small(problem):
         return False
     if problem.k > _MOST_K:
         raise CannotCheck(f"K = {problem.k} is past the emulator's limit of {_MOST_K}; it needs a GPU")
     if candidate.workgroups_of([(0, 0, 0)]):
         return True
-    if work > _MOST_WORK or problem.bytes > 4 * _FULL_BYTES:
+    if _work(problem) > _MOST_WORK or problem.bytes > 4 * _FULL_BYTES:
         raise CannotCheck("too large to emulate in full, and this candidate's workgroups cannot be sampled")
     return False
+
+
+def is_small(problem: Problem) -> bool:
+    """Whether it is always executed in full."""
+    return not problem.out.extent or (_work(problem) <= _FULL_WORK and problem.bytes <= _FULL_BYTES)
 
 
 def _work(problem: Problem) -> int:
@@ -94,16 +98,12 @@ class Sample:
 
     def _written_tiles(self) -> dict[Element, Bytes]:
         tiles: dict[Element, Bytes] = defaultdict(self._poisoned_tile)
-        problem, size, writes = self._problem, self._out_dtype.size, self._output.writes
-        if not writes:
+        if not self._output.writes:
             return tiles
-        index = np.concatenate(
-            [(at[:, None] + np.arange(0, data.shape[1], size)).ravel() for at, data in writes]
-        )
-        values = np.concatenate([data.reshape(-1, size) for _, data in writes])
-        batch, row, column = np.unravel_index(index // size, (problem.batch or 1, problem.m, problem.n))
+        problem, (index, values) = self._problem, self._output.elements(self._out_dtype.size)
+        batch, row, column = np.unravel_index(index, (problem.batch or 1, problem.m, problem.n))
         in_row, in_column = row % self._tile.m, column % self._tile.n
-        first = index // size - in_row * problem.n - in_column
+        first = index - in_row * problem.n - in_column
         order = np.argsort(first, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(first[order])) + 1):
             origin = self._origin(int(batch[group[0]]), int(row[group[0]]), int(column[group[0]]))

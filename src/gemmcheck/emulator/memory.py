@@ -86,6 +86,12 @@ class Recorded(Region):
     def write(self, offsets: Addresses, data: Bytes) -> None:
         self.writes.append((offsets, data))
 
+    def elements(self, size: int) -> tuple[Addresses, Bytes]:
+        """The index and the bytes of each item that was written, in that order. There must be some."""
+        places = [(at[:, None] + np.arange(0, data.shape[1], size)).ravel() for at, data in self.writes]
+        values = [data.reshape(-1, size) for _, data in self.writes]
+        return np.concatenate(places) // size, np.concatenate(values)
+
 
 class Memory:
     def __init__(self) -> None:

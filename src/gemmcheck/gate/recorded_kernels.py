@@ -99,7 +99,7 @@ class RecordedCandidate(TritonCandidate):
         name = self.facts["template"]
         autotuner = compile_requests.replaying(self.source, name, self.source_hash, self.options)
         built = compile_first_config(autotuner, target, {})
-        return TemplateKernel(autotuner, built, self.operands, self.extra_arguments)
+        return TemplateKernel(autotuner, built, (*self.operands, "out"), self.extra_arguments)
 
 
 @dataclass(frozen=True)

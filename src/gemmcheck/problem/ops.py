@@ -16,7 +16,7 @@ class TensorSpec:
     name: str
     axes: str  # the sizes of its rows and columns. A batched op has the batch in front of them
     dtype_field: str = "dtype"  # the field of the `Problem` that gives its dtype
-    broadcasts: bool = False  # if so, the field NAME gives its shape, and it has no offset
+    broadcasts: bool = False  # if so, the field NAME gives its shape
 
 
 A, B = TensorSpec("a", "mk"), TensorSpec("b", "kn")

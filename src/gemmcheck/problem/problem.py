@@ -22,7 +22,7 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _ID = re.compile(
     r"(?P<op>\w+)-(?P<dtype>\w+)-(?P<shape>[\dx]+)"
     + "".join(rf"(?:-{name}(?P<{name}_strides>[\d:]+)?(?:\+(?P<{name}_offset>\d+))?)?" for name in FACTORS)
-    + r"(?:-bias(?P<bias>[\dx]+|scalar)(?::(?P<bias_strides>[\d:]+))?)?"
+    + r"(?:-bias(?P<bias>[\dx]+|scalar)(?::(?P<bias_strides>[\d:]+))?(?:\+(?P<bias_offset>\d+))?)?"
     rf"(?:-alpha(?P<alpha>{_NUMBER}))?(?:-beta(?P<beta>{_NUMBER}))?"
     r"(?:-out(?P<out_dtype>\w+))?"
 )
@@ -117,6 +117,7 @@ class Problem:
     d_strides: tuple[int, ...] | None = None
     c_offset: int = 0
     d_offset: int = 0
+    bias_offset: int = 0
 
     def __post_init__(self) -> None:
         self._check_op_and_dtypes()
@@ -124,7 +125,7 @@ class Problem:
         if self.spec.has_bias:
             object.__setattr__(self, "bias", (self.n,) if self.bias is None else self.bias)
             self._check_epilogue()
-        elif self.bias is not None or self.bias_strides or (self.alpha, self.beta) != (1, 1):
+        elif self.bias is not None or any(self._placement("bias")) or (self.alpha, self.beta) != (1, 1):
             able = " and ".join(name for name, op in OPS.items() if op.has_bias)
             raise BadInput(f"{self.op} takes no bias, alpha or beta; {able} do")
         for name in FACTORS:
@@ -210,7 +211,8 @@ class Problem:
             if strides or offset:
                 parts.append(name + _join(strides or (), ":") + (f"+{offset}" if offset else ""))
         if self.bias is not None:
-            parts.append("bias" + _join((self._bias_text, *(self.bias_strides or ())), ":"))
+            placed = _join((self._bias_text, *(self.bias_strides or ())), ":")
+            parts.append(f"bias{placed}" + f"+{self.bias_offset}" * bool(self.bias_offset))
         parts += [
             f"{name}{value}" for name, value in (("alpha", self.alpha), ("beta", self.beta)) if value != 1
         ]
@@ -226,6 +228,7 @@ class Problem:
             **{f"{name}-offset": self._placement(name)[1] or "" for name in self.spec.factors},
             "bias": "" if self.bias is None else self._bias_text,
             "bias-strides": _join(self.bias_strides or (), ","),
+            "bias-offset": self.bias_offset or "",
             "alpha": "" if self.alpha == 1 else self.alpha,
             "beta": "" if self.beta == 1 else self.beta,
             "out-dtype": self.out_dtype or "",
@@ -293,7 +296,7 @@ class Problem:
 
     def _placement(self, operand: str) -> tuple[tuple[int, ...] | None, int]:
         """Its strides and offset."""
-        return getattr(self, f"{operand}_strides"), getattr(self, f"{operand}_offset", 0)
+        return getattr(self, f"{operand}_strides"), getattr(self, f"{operand}_offset")
 
     def _layout(self, operand: TensorSpec) -> Layout:
         if operand.broadcasts:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gemmcheck.problem.ops import OPERANDS
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.values import shown
 
 _SPELLINGS = {
     **dict.fromkeys(("m", "n", "k", "bias", "alpha", "beta"), ""),
+    **{f"{name}_{part}": "" for name in OPERANDS for part in ("strides", "offset")},
     "a_strides": "stridea stridesa astride",
     "b_strides": "strideb stridesb bstride",
     "shape": "mxnxk bxmxnxk",

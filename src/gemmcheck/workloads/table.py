@@ -7,6 +7,7 @@ import unicodedata
 from typing import Any
 
 from gemmcheck.problem import OPS, parse_bias, parse_integers
+from gemmcheck.problem.ops import OPERANDS
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.columns import Header
 from gemmcheck.workloads.entries import MAX_PROBLEMS, Entry, LimitExceeded, Reading, Tally
@@ -247,11 +248,13 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _operands(row: dict[str, str], sizes: list[int]) -> dict[str, Any]:
-    """The row's strides, bias and scalars, as fields of a Problem."""
+    """The row's strides, offsets, bias and scalars, as fields of a Problem."""
     rest: dict[str, Any] = {}
-    for name in ("a_strides", "b_strides"):
-        if name in row:
+    for operand in OPERANDS:
+        if (name := f"{operand}_strides") in row:
             rest[name] = parse_integers(name, re.sub(r"[,;:\s]+", ":", row[name].strip("[]()")), ":")
+        if offset := whole_number(name := f"{operand}_offset", row.get(name, "0")):
+            rest[name] = offset
     bias = row.get("bias", "no").lower()
     if bias not in _NO or bias == "n":
         letters = dict(zip("nmb", map(str, sizes[-2::-1]), strict=False))

@@ -97,10 +97,10 @@ class TemplateKernel(Kernel):
     """A GEMM template, called as autotuning calls it: inputs, output, sizes, then the grid."""
 
     def __init__(
-        self, autotuner: Any, built: TritonBuild, operands: Sequence[str], extra_arguments: Sequence[int]
+        self, autotuner: Any, built: TritonBuild, tensors: Sequence[str], extra_arguments: Sequence[int]
     ) -> None:
         self.compiled = built.compiled
-        self.operands = (*operands, "out")
+        self.operands = tuple(tensors)
         self.sizes, self.grid = extra_arguments[:-3], extra_arguments[-3:]
         self.launches = [machine_code(built)]
         self._autotuner = autotuner

@@ -1,0 +1,1 @@
+"""A user's model under `torch.compile`: which GEMMs Inductor forms of it, and their kernels."""
