@@ -33,8 +33,8 @@ def copy(source, destination, step, SHIFT: tl.constexpr = 0):
 
 
 @triton.jit
-def count(counter):
-    tl.atomic_add(counter, 1)
+def scale(value):
+    tl.store(value, tl.load(value) * 0.3)
 
 
 @triton.jit
@@ -60,7 +60,7 @@ def tuned(*configs):
     return triton.autotune([triton.Config(each) for each in configs], key=["M"])(product)
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])
 def test_a_split_k_product_is_exact(target):
     with gemmcheck.emulated(target):
         assert torch.equal(*multiply(product, BLOCK=16))
@@ -112,9 +112,7 @@ def test_inline_assembly_must_bring_its_own_wait_states_after_a_dot():
 
 def test_what_cannot_be_run_is_refused_by_name():
     with gemmcheck.emulated("gfx942"):
-        with pytest.raises(gemmcheck.CannotCheck, match="atomic"):
-            count[(1,)](torch.zeros(1, dtype=torch.int32))
-        with gemmcheck.emulated("gfx90a"), pytest.raises(gemmcheck.CannotCheck, match="atomic_cmpswap"):
-            multiply(product, BLOCK=16)
+        with pytest.raises(gemmcheck.CannotCheck, match="v_mul_f64"):
+            scale[(1,)](torch.zeros(1, dtype=torch.float64))
         with pytest.raises(gemmcheck.CannotCheck, match="source must be a tensor on the CPU"):
             copy[(1,)](torch.ones(64, device="meta"), torch.empty(64), 0)

@@ -53,7 +53,7 @@ def masked(code, mask, outputs, waves=1):
 
 
 def test_every_lane_instruction_has_a_case():
-    tested = [*GATHERS, *SWAPS, *(code for code, _, _ in READS), "v_writelane_b32"]
+    tested = [*GATHERS, *SWAPS, *(code for code, _, _ in READS), "v_writelane_b32", "ds_permute_b32"]
     assert {code.split()[0] for code in tested} == set(lanes.DECODERS)
 
 
@@ -80,6 +80,13 @@ def test_a_gather_reads_zero_from_a_disabled_lane(code, mask):
         (100 + at) * (mask >> at & 1) if mask >> lane & 1 else 200 + lane for lane, at in enumerate(sources)
     ]
     assert masked(code, mask, ["v2"])["v2"] == due
+
+
+@pytest.mark.parametrize("mask", [ALL, SOME], ids=["all", "some"])
+def test_a_scatter_keeps_the_highest_enabled_sender_and_leaves_zero_without_one(mask):
+    received = {(74 * lane + 2) % 64: 100 + lane for lane in LANES if mask >> lane & 1}
+    due = [received.get(lane, 0) if mask >> lane & 1 else 200 + lane for lane in LANES]
+    assert masked("v_add_u32_e32 v4, v3, v3; ds_permute_b32 v2, v4, v1 offset:8", mask, ["v2"])["v2"] == due
 
 
 @pytest.mark.parametrize("mnemonic", SWAPS)

@@ -1,10 +1,10 @@
-"""Loads, stores and atomics in every address space, against plain byte strings."""
+"""Loads and stores in every address space, against plain byte strings."""
 
 import random
 
 import numpy as np
 import pytest
-from isa_values import decode, encode, rounded, signed
+from isa_values import signed
 from tiny_kernels import DATA, run
 
 from gemmcheck.emulator.faults import Unsupported
@@ -53,11 +53,6 @@ STORES = {
 # The size of each of the two parts, and the unit of their offsets.
 TWO_ADDRESSES = {
     f"2{form}_b{8 * size}": (size, size * step) for size in (4, 8) for form, step in (("", 1), ("st64", 64))
-}
-ATOMICS = {
-    f"{space}_atomic_{name}": name.rpartition("_")[2]
-    for space in SPACES
-    for name in ("add_f32", "pk_add_f16", "pk_add_bf16")
 }
 SCALAR_LOADS = {"s_load_dword": 4} | {f"s_load_dwordx{count}": 4 * count for count in (2, 4, 8, 16)}
 TO_LDS = {
@@ -113,7 +108,7 @@ def scattered(misalignment=0):
 
 def test_every_memory_instruction_has_a_case():
     assert {
-        *LOADS, *STORES, *ATOMICS, *SCALAR_LOADS,
+        *LOADS, *STORES, *SCALAR_LOADS,
         *(code.split()[0] for code in TO_LDS),
         *(f"ds_{verb}{form}" for verb in ("read", "write") for form in TWO_ADDRESSES),
         *(f"scratch_{verb}_{name}" for verb in ("load", "store") for name in WORDS),
@@ -245,21 +240,6 @@ def test_a_scalar_load_ignores_exec_and_the_low_address_bits(mnemonic):
     name, data = registers(size, "s", 16), np.frombuffer(BYTES, np.uint8).copy()
     code = f"s_mov_b64 exec, 0; {mnemonic} {name}, {DATA}, s4 offset:0xb"
     assert run(code, {"s4": [0, 103]}, [name], threads=128, data=data)[name] == [at(8, size), at(108, size)]
-
-
-@pytest.mark.parametrize("mnemonic", ATOMICS)
-def test_an_atomic_rounds_after_each_lane_that_shares_its_address(mnemonic):
-    kind = ATOMICS[mnemonic]
-    starts, step = {"f32": [2**24 - 100], "f16": [2000, -7], "bf16": [-7, 200]}[kind], 3
-    data = np.zeros(8, np.uint32)
-    data[4] = sum(encode(kind, start) << 16 * half for half, start in enumerate(starts))
-    inputs = {"v1": 0, "v4": encode(kind, step) * (1 if kind == "f32" else 0x10001), "s10": 32}
-    assert run(f"{BUFFER}; {access(mnemonic, 'v4')}", inputs, on="gfx950", groups=2, data=data).faults == []
-    for half, total in enumerate(starts):
-        for _ in range(128):
-            total = rounded(kind, total + step)
-        assert decode(kind, int(data[4]) >> 16 * half) == total
-    assert np.count_nonzero(data) == 1
 
 
 @pytest.mark.parametrize("name", WORDS)

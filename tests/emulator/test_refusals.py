@@ -27,6 +27,7 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
         isa.matrix,
         isa.lds,
         isa.global_memory,
+        isa.atomics,
     )
     assert sorted(mnemonic for module in modules for mnemonic in module.DECODERS) == sorted(isa.DECODERS)
 
@@ -53,8 +54,9 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
         "v_dot2c_f32_f16_dpp v1, v2, v3 row_shr:1 row_mask:0xf bank_mask:0xf",
         "buffer_load_dword v1, v2, s[8:11], 0 idxen",
         "buffer_load_ushort v2, s[8:11], 0 offen lds",
-        "global_atomic_add_f32 v1, v[2:3], v4, off sc0",
-        "buffer_atomic_add_f32 v1, v2, s[8:11], 0 offen sc0",
+        "global_atomic_add_f32 v1, v[2:3], v4, off",
+        "global_atomic_add_f32 v[2:3], v4, off sc0",
+        "buffer_atomic_inc v1, v2, s[8:11], 0 offen sc0",
         "ds_read_b32 v1, v2 gds",
         "ds_swizzle_b32 v1, v2 offset:swizzle(FFT,5)",
         "s_waitcnt vscnt(0)",

@@ -21,7 +21,7 @@ from gemmcheck.amdgpu.architectures import ARCHITECTURES, MAX_WORKGROUP_SIZE, WA
 from gemmcheck.api.kernel_fault import KernelFault
 from gemmcheck.core.results import Finding
 from gemmcheck.devices.emulated import finding_of
-from gemmcheck.emulator.faults import Aborted, Fault, Unsupported
+from gemmcheck.emulator.faults import Aborted, Unsupported
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
@@ -113,7 +113,7 @@ class _Launcher:
             if 0 not in grid:
                 machine.launch(launch)
         except Aborted as error:
-            machine.faults.append(Fault("crash", str(error), {"symptom": error.symptom}))
+            machine.faults.append(error.fault)
         if machine.faults:
             findings = list(map(finding_of, machine.faults))
             raise KernelFault(f"{metadata.name} in {file}, on emulated {self._architecture.name}", findings)

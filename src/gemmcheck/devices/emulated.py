@@ -106,7 +106,7 @@ def finding_of(fault: Fault) -> Finding:
 
 
 def _crash(error: Aborted) -> TrialResult:
-    return TrialResult([Finding("crash", str(error), facts={"symptom": error.symptom})])
+    return TrialResult([finding_of(error.fault)])
 
 
 def _workgroups(machine: Machine) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """What the emulator has to say about a kernel, beside its results."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +15,13 @@ class Unsupported(CannotCheck):
 class Aborted(Exception):
     """The launch would be refused, trap or never end."""
 
-    def __init__(self, message: str, symptom: str = "refused") -> None:
+    def __init__(self, message: str, symptom: str = "refused", places: tuple[Place, ...] = ()) -> None:
         super().__init__(message)
-        self.symptom = symptom
+        self.symptom, self.places = symptom, places
+
+    @property
+    def fault(self) -> Fault:
+        return Fault("crash", str(self), {"symptom": self.symptom}, self.places)
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,9 @@ class Place:
 
 @dataclass(frozen=True)
 class Fault:
-    """A stray access or a race. Execution goes on after one."""
+    """Execution goes on after a stray access or a race."""
 
-    kind: str  # "out-of-bounds" or "race"
+    kind: str  # "out-of-bounds", "race" or "crash"
     message: str
     facts: dict[str, Any] = field(default_factory=dict)
     places: tuple[Place, ...] = ()

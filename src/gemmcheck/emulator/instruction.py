@@ -23,6 +23,7 @@ class Instruction:
     queue: str | None = None  # "vector", "lds" or "scalar"
     loads: int = 0  # the registers that it fills when it finishes
     waits: dict[str, int] | None = None  # counter -> the operations that may stay outstanding
+    polls: bool = False  # it sees what other workgroups write, so a wave may wait on it in a loop
     # These end a block.
     flow: str | None = None  # "branch", "barrier", "end" or "trap"
     label: str = ""

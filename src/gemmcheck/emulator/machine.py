@@ -19,6 +19,7 @@ from gemmcheck.emulator.start import start_waves
 from gemmcheck.emulator.trace import Trace
 
 _BATCH_WAVES = 512  # more would push a kernel's live registers out of the CPU's cache
+_WAVES_OF_A_COMPUTE_UNIT = 32  # at most
 
 
 class Machine:
@@ -108,18 +109,22 @@ class Machine:
         lds_bytes = self._lds_bytes(kernel, launch)
         counts: Counter[str] = Counter()
         blind_read = None
+
+        def start(workgroups: Array) -> schedule.Batch:
+            waves = start_waves(self.architecture, kernel, launch, workgroups, arguments_at)
+            waves.globals = GlobalSpace(self.memory, trace, workgroups)
+            waves.lds = LocalSpace(len(workgroups), lds_bytes, lds_fill, trace)
+            waves.scratch = PrivateSpace(kernel.metadata[".private_segment_fixed_size"])
+            return schedule.Batch(blocks, waves, trace, self._step_limit, entered)
+
+        most_waves = self.architecture.compute_units * _WAVES_OF_A_COMPUTE_UNIT
         try:
-            for workgroups in self._batches(launch):
-                waves = start_waves(self.architecture, kernel, launch, workgroups, arguments_at)
-                waves.globals = GlobalSpace(self.memory, trace, workgroups)
-                waves.lds = LocalSpace(len(workgroups), lds_bytes, lds_fill, trace)
-                waves.scratch = PrivateSpace(kernel.metadata[".private_segment_fixed_size"])
-                trace.steps, trace.lds = [], []
-                with np.errstate(all="ignore"):
-                    counts.update(schedule.run(blocks, waves, trace, self._step_limit, entered))
-                if trace.checks_races:
-                    found = races.check_batch(blocks, trace, waves.shape[1], lds_bytes)
-                    blind_read = found if blind_read is None else blind_read
+            with np.errstate(all="ignore"):
+                for batch in schedule.run(self._batches(launch), start, trace, most_waves):
+                    counts.update(batch.counts)
+                    if trace.checks_races:
+                        found = races.check_batch(blocks, trace, batch.waves.shape[1], lds_bytes)
+                        blind_read = found if blind_read is None else blind_read
         finally:
             self.memory.unmap(arguments_at)
         return counts, blind_read

@@ -17,6 +17,7 @@ class BasicBlock:
     body: list[tuple[int, Execute]]
     target: int  # the block that its branch leads to
     counts: Counter[str]
+    poll: int | None  # an instruction of it that polls memory
 
     @property
     def last(self) -> Instruction:
@@ -43,7 +44,8 @@ def decode_kernel(kernel: KernelText, architecture: str) -> list[BasicBlock]:
         )
         body = [(number, each.execute) for number, each in instructions if each.execute]
         target = block_at.get(kernel.labels[label], len(starts)) if label else -1
-        blocks.append(BasicBlock(instructions, body, target, counts))
+        poll = next((number for number, each in instructions if each.polls), None)
+        blocks.append(BasicBlock(instructions, body, target, counts, poll))
     return blocks
 
 

@@ -14,6 +14,7 @@ from gemmcheck.emulator.memory import POISON_BYTE, Addresses, Memory, Region, it
 from gemmcheck.emulator.trace import Trace
 
 _EVERY_LANE = np.ones((1, 1, 1), bool)
+_NO_DATA = np.zeros((0, 0), np.uint8)
 
 
 class GlobalSpace:
@@ -34,18 +35,37 @@ class GlobalSpace:
         """`data` is spelled out in full."""
         addresses, rows, chosen = _enabled(addresses, lanes, data)
         self._write(addresses, rows)
-        if self._trace.checks_races:
-            self._trace.note_store(addresses, rows, self._workgroups, chosen)
+        self._trace.changes += bool(addresses.size)
+        self._trace.note(self._trace.stores, addresses, rows, self._workgroups, chosen)
 
     def update(
-        self, addresses: Addresses, lanes: Array | None, data: Array, combine: Callable[[Array, Array], Array]
-    ) -> None:
-        """An atomic without a result. Lanes that share an address take turns."""
-        addresses, rows, _ = _enabled(addresses, lanes, data)
-        while addresses.size:
-            _, first = np.unique(addresses, return_index=True)
-            self._write(addresses[first], combine(self._read(addresses[first], rows.shape[1]), rows[first]))
-            addresses, rows = np.delete(addresses, first), np.delete(rows, first, axis=0)
+        self,
+        addresses: Addresses,
+        lanes: Array | None,
+        data: Array,
+        size: int,
+        combine: Callable[[Array, Array], Array],
+    ) -> Array:
+        """An atomic on `size` bytes. Lanes that share an address take turns, and each gets what it found."""
+        addresses, rows, chosen = _enabled(addresses, lanes, data)
+        found, waiting = np.zeros((addresses.size, size), np.uint8), np.arange(addresses.size)
+        while waiting.size:
+            _, first = np.unique(addresses[waiting], return_index=True)
+            turn, waiting = waiting[first], np.delete(waiting, first)
+            found[turn] = old = self._read(addresses[turn], size)
+            new = combine(old, rows[turn])
+            self._write(addresses[turn], new)
+            self._trace.changes += not np.array_equal(old, new)
+        self._trace.note(self._trace.atomics, addresses, _NO_DATA, self._workgroups, chosen)
+        result = np.zeros((*chosen.shape, size), np.uint8)
+        result[chosen] = found
+        return result
+
+    def note_poll(self, addresses: Addresses, lanes: Array | None) -> None:
+        addresses, chosen, _ = np.broadcast_arrays(
+            addresses, _EVERY_LANE if lanes is None else lanes, self._workgroups
+        )
+        self._trace.note(self._trace.polls, addresses[chosen], _NO_DATA, self._workgroups, chosen)
 
     def _read(self, addresses: Addresses, size: int) -> Array:
         parts = list(self._memory.split(addresses, size)) if addresses.size else []
@@ -119,7 +139,7 @@ class LocalSpace:
     def __init__(self, groups: int, size: int, fill: int, trace: Trace) -> None:
         self._size, self._trace = size, trace
         self._end = -(-size // 16) * 16
-        self._bytes = np.full((groups, self._end + self._SPARE), fill, np.uint8)
+        self.bytes = np.full((groups, self._end + self._SPARE), fill, np.uint8)
         self._groups = np.arange(groups).reshape(-1, 1, 1, 1)
         self._places: dict[tuple[int, int], tuple[Array, Array | None, tuple[Array, ...]]] = {}
 
@@ -163,7 +183,7 @@ class LocalSpace:
         misaligned = int(np.bitwise_or.reduce(addresses, axis=None)) | size | 8
         width = misaligned & -misaligned
         indices = (addresses >> (width.bit_length() - 1)).astype(np.intp)[..., None]
-        return self._bytes.view(f"u{width}"), indices if width == size else indices + np.arange(size // width)
+        return self.bytes.view(f"u{width}"), indices if width == size else indices + np.arange(size // width)
 
 
 class PrivateSpace:

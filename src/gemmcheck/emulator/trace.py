@@ -22,10 +22,11 @@ class LdsAccess:
 
 
 @dataclass(frozen=True)
-class Store:
+class GlobalAccess:
+    time: int  # how many came before it
     instruction: int
     addresses: Addresses
-    data: Array
+    data: Array  # of a store
     batch: Array  # the workgroups that executed it
     lanes: Array  # those of their lanes that the addresses and data belong to
 
@@ -41,7 +42,10 @@ class Trace:
         self.checks_races = checks_races
         self.instruction = 0  # the one that is executing
         self.faults: list[Fault] = []
-        self.stores: list[Store] = []
+        self.changes = 0  # grows whenever global memory may have changed
+        self.stores: list[GlobalAccess] = []
+        self.atomics: list[GlobalAccess] = []
+        self.polls: list[GlobalAccess] = []
         # Of the current batch of workgroups: each block that ran with the waves that ran it, and its LDS use.
         self.steps: list[tuple[int, Array | None]] = []
         self.lds: list[LdsAccess] = []
@@ -68,8 +72,13 @@ class Trace:
             addresses = _watched(addresses)
             self.lds.append(LdsAccess(len(self.steps) - 1, self.instruction, addresses, lanes, size, data))
 
-    def note_store(self, addresses: Addresses, data: Array, batch: Array, lanes: Array) -> None:
-        self.stores.append(Store(self.instruction, addresses, data, batch, lanes))
+    def note(
+        self, log: list[GlobalAccess], addresses: Array, data: Array, batch: Array, lanes: Array
+    ) -> None:
+        """`log` is one of its own three."""
+        if self.checks_races:
+            time = len(self.stores) + len(self.atomics) + len(self.polls)
+            log.append(GlobalAccess(time, self.instruction, addresses, data, batch, lanes))
 
 
 def _watched(array: Array) -> Array:

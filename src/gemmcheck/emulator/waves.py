@@ -48,6 +48,10 @@ class Waves:
             self.active = active
             self._update_lanes()
 
+    def state(self) -> list[Array]:
+        """All that decides what the waves do next, beside their positions and global memory."""
+        return [*self.registers, self.scc, self.lds.bytes, *self.scratch.words.values()]
+
     def derived(self, key: Hashable, span: slice, compute: Callable[[list[Array]], T]) -> T:
         """`compute` of these registers, kept under `key` for as long as they hold the same arrays."""
         registers = self.registers[span]

@@ -1,12 +1,10 @@
-"""Loads, stores and atomics in global and scratch memory."""
+"""Loads and stores in global and scratch memory."""
 
 import functools
 import operator
-from collections.abc import Callable
 
 import numpy as np
 
-from gemmcheck.emulator import floats
 from gemmcheck.emulator.arrays import LANES, Array, uniform
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Statement, needing
@@ -32,42 +30,37 @@ _LOADS = {
 _STORES = {**_WORDS, "byte": Width(1), "short": Width(2), "short_d16_hi": Width(2, half=1)}
 
 
-def _add_halves(widen: Callable[[Array], Array], narrow: Callable[[Array], Array]) -> Callable[..., Array]:
-    return lambda a, b: (
-        narrow(widen(a.view(np.uint16)) + widen(b.view(np.uint16))).astype(np.uint16).view(np.uint8)
-    )
-
-
-_ATOMICS: dict[str, Callable[[Array, Array], Array]] = {
-    "add_f32": lambda a, b: (a.view(np.float32) + b.view(np.float32)).view(np.uint8),
-    "pk_add_f16": _add_halves(floats.from_f16, floats.to_f16),
-    "pk_add_bf16": _add_halves(floats.from_bf16, floats.to_bf16),
-}
-
-
 def _fetch(waves: Waves, locate: Locate, size: int) -> Array:
     parts = locate(waves)
     data = [waves.globals.load(addresses, lanes, size // len(parts)) for addresses, lanes in parts]
     return data[0] if len(data) == 1 else np.concatenate(np.broadcast_arrays(*data), axis=3)
 
 
-def _load(locate: Locate, destination: Operand, width: Width) -> Execute:
+def _polls(statement: Statement) -> bool:
+    """Whether it is a load that bypasses the caches, as one must that waits for a flag."""
+    return "_load_" in statement.mnemonic and not statement.modifiers.keys().isdisjoint(("glc", "sc1"))
+
+
+def _load(statement: Statement, locate: Locate, destination: Operand, width: Width) -> Execute:
     write = loaded_writer(destination, width)
-    return lambda waves: write(waves, _fetch(waves, locate, width.size))
+
+    def poll(waves: Waves) -> None:
+        write(waves, _fetch(waves, locate, width.size))
+        addresses, lanes = locate(waves)[0]
+        if (addresses == addresses[..., :1]).all():  # a flag, and not a tile
+            waves.globals.note_poll(addresses, lanes)
+
+    return poll if _polls(statement) else lambda waves: write(waves, _fetch(waves, locate, width.size))
 
 
-def _store(locate: Locate, source: Operand, width: Width, combine: Callable[..., Array] | None) -> Execute:
+def _store(locate: Locate, source: Operand, width: Width) -> Execute:
     read = stored_reader(source, width)
 
     def execute(waves: Waves) -> None:
         data, parts = read(waves), locate(waves)
         size = width.size // len(parts)
         for index, (addresses, lanes) in enumerate(parts):
-            part = data[..., index * size : (index + 1) * size]
-            if combine:
-                waves.globals.update(addresses, lanes, part, combine)
-            else:
-                waves.globals.store(addresses, lanes, part)
+            waves.globals.store(addresses, lanes, data[..., index * size : (index + 1) * size])
 
     return execute
 
@@ -107,46 +100,41 @@ def _spill(address: Reader, data: Operand, width: Width, *, loads: bool) -> Exec
 def _finished(
     statement: Statement, execute: Execute, loaded: Operand | None, *address: Operand
 ) -> Instruction:
+    polls = _polls(statement)
     addressing.ignore_cache_policy(statement)
     touches = functools.reduce(operator.or_, (operand.mask for operand in address))
-    return Instruction(execute, touches=touches, queue="vector", loads=loaded.mask if loaded else 0)
+    loads = loaded.mask if loaded else 0
+    return Instruction(execute, touches=touches, queue="vector", loads=loads, polls=polls)
 
 
-def _refuse_result(statement: Statement, combine: Callable[..., Array] | None) -> None:
-    if combine and (statement.flag("glc") or statement.flag("sc0")):
-        raise Unsupported("an atomic that returns a value")
-
-
-def _buffer(width: Width, *, loads: bool = False, combine: Callable[..., Array] | None = None) -> Decoder:
+def _buffer(width: Width, *, loads: bool = False) -> Decoder:
     def decode(statement: Statement) -> Instruction:
         *data, vector, descriptor, scalar = statement.operands(3, 4)
-        _refuse_result(statement, combine)
         fixed_offset = int(statement.modifiers.get("offset", 0))
         offset = addressing.buffer_offset(statement, vector)
         locate = addressing.buffer_address(offset, descriptor, scalar, width.size)
         if loads and not data and statement.flag("lds"):
             addressing.ignore_cache_policy(statement)
             return _load_to_lds(statement, fixed_offset, locate, width)
-        access = _load(locate, data[0], width) if loads else _store(locate, data[0], width, combine)
+        access = _load(statement, locate, data[0], width) if loads else _store(locate, data[0], width)
         wave_offset = reader(scalar, "u32")  # counts the bytes of all 64 lanes
         spill = _spill(lambda waves: offset(waves) + wave_offset(waves) // 64, data[0], width, loads=loads)
 
         def execute(waves: Waves) -> None:
             flags = waves.registers[descriptor.register + 3]
-            (spill if flags.flat[0] == SCRATCH_DESCRIPTOR[3] and not combine else access)(waves)
+            (spill if flags.flat[0] == SCRATCH_DESCRIPTOR[3] else access)(waves)
 
         return _finished(statement, execute, data[0] if loads else None, vector, descriptor, scalar)
 
     return decode
 
 
-def _global(width: Width, *, loads: bool = False, combine: Callable[..., Array] | None = None) -> Decoder:
+def _global(width: Width, *, loads: bool = False) -> Decoder:
     def decode(statement: Statement) -> Instruction:
         first, second, scalar = statement.operands(3)
-        _refuse_result(statement, combine)
         data, vector = (first, second) if loads else (second, first)
         locate = addressing.global_address(statement, vector, scalar)
-        execute = _load(locate, data, width) if loads else _store(locate, data, width, combine)
+        execute = _load(statement, locate, data, width) if loads else _store(locate, data, width)
         return _finished(statement, execute, data if loads else None, vector, scalar)
 
     return decode
@@ -206,6 +194,3 @@ DECODERS: dict[str, Decoder] = {
 for _space, _decoder in (("buffer", _buffer), ("global", _global)):
     DECODERS |= {f"{_space}_load_{name}": _decoder(width, loads=True) for name, width in _LOADS.items()}
     DECODERS |= {f"{_space}_store_{name}": _decoder(width) for name, width in _STORES.items()}
-    DECODERS |= {f"{_space}_atomic_{name}": _decoder(Width(4), combine=add) for name, add in _ATOMICS.items()}
-for _feature, _mnemonic in (("cdna3", "global_atomic_pk_add_bf16"), ("cdna4", "buffer_atomic_pk_add_bf16")):
-    DECODERS |= needing(_feature, {_mnemonic: DECODERS[_mnemonic]})

@@ -77,18 +77,28 @@ def _swap_rows(width: int) -> Decoder:
     return decode
 
 
-def _of_enabled_lanes(waves: Waves, value: Array) -> Array:
+def _pulled(waves: Waves, value: Array, lanes: Array) -> Array:
     """A disabled lane passes on zero."""
-    return value if waves.lanes is None else np.where(waves.lanes, value, np.uint32(0))
+    return _from_lanes(value if waves.lanes is None else np.where(waves.lanes, value, np.uint32(0)), lanes)
 
 
-def _backward_permute(statement: Statement) -> Instruction:
+def _pushed(waves: Waves, value: Array, lanes: Array) -> Array:
+    """The highest lane that pushes to a lane wins. A lane that none pushes to gets zero."""
+    pushes = lanes[..., None, :] == LANES[..., None]
+    if waves.lanes is not None:
+        pushes = pushes & waves.lanes[..., None, :]
+    highest = 63 - pushes[..., ::-1].argmax(axis=3)
+    return np.where(pushes.any(axis=3), _from_lanes(value, highest), np.uint32(0))
+
+
+def _permute(statement: Statement) -> Instruction:
+    move = _pulled if statement.mnemonic == "ds_bpermute_b32" else _pushed
     destination, *sources = statement.operands(3)
     write, (address, value) = writer(destination, "u32"), (reader(source, "u32") for source in sources)
     offset = statement.number("offset")
 
     def execute(waves: Waves) -> None:
-        write(waves, _from_lanes(_of_enabled_lanes(waves, value(waves)), address(waves) + offset >> 2 & 63))
+        write(waves, move(waves, value(waves), address(waves) + offset >> 2 & 63))
 
     return Instruction(
         execute, touches=sources[0].mask | sources[1].mask, queue="lds", loads=destination.mask
@@ -100,7 +110,7 @@ def _swizzle(statement: Statement) -> Instruction:
     write, read = writer(destination, "u32"), reader(source, "u32")
     lanes = _swizzled_lanes(statement.modifiers.pop("offset"))
     return Instruction(
-        lambda waves: write(waves, _from_lanes(_of_enabled_lanes(waves, read(waves)), lanes)),
+        lambda waves: write(waves, _pulled(waves, read(waves), lanes)),
         touches=source.mask,
         queue="lds",
         loads=destination.mask,
@@ -130,7 +140,8 @@ DECODERS: dict[str, Decoder] = {
     "v_readfirstlane_b32": _read_first_lane,
     "v_writelane_b32": _write_lane,
     "v_swap_b32": _swap,
-    "ds_bpermute_b32": _backward_permute,
+    "ds_bpermute_b32": _permute,
+    "ds_permute_b32": _permute,
     "ds_swizzle_b32": _swizzle,
     **needing("cdna4", {"v_permlane16_swap_b32": _swap_rows(16), "v_permlane32_swap_b32": _swap_rows(32)}),
 }

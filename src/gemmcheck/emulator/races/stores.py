@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from gemmcheck.emulator.races.ordering import Ordering
 from gemmcheck.emulator.trace import Trace
 
 
 def check_stores(trace: Trace) -> None:
-    """Two workgroups must not store different values to one place, since either may come last."""
+    """Two workgroups must not store different values to one place, unless a lock decides who is last."""
     stores = [store for store in trace.stores if store.addresses.size]
     if not stores:
         return
@@ -27,17 +28,24 @@ def check_stores(trace: Trace) -> None:
     values = np.concatenate([store.data.view(f"u{unit}").ravel() for store in stores])[order]
     groups = np.concatenate([each.workgroups.repeat(n) for each, n in zip(stores, units, strict=True)])[order]
     clashes = (np.diff(places[order]) == 0) & (groups[1:] != groups[:-1]) & (values[1:] != values[:-1])
-    if clashes.any():
-        at = int(clashes.argmax())
-        ends = np.cumsum([store.addresses.size * n for store, n in zip(stores, units, strict=True)])
-        first, second = (
-            stores[i].instruction for i in np.searchsorted(ends, order[at : at + 2], side="right")
-        )
-        message = (
-            f"{{}} of workgroup {groups[at]} and {{}} of workgroup {groups[at + 1]} "
-            "store different values to one element"
-        )
-        trace.report("race", message, {"rule": "stores"}, first, second)
+    if not clashes.any():
+        return
+    ends = np.cumsum([store.addresses.size * n for store, n in zip(stores, units, strict=True)])
+    at = np.flatnonzero(clashes)
+    pairs = np.stack([at, at + 1], axis=1)
+    distinct = np.unique(
+        np.hstack([np.searchsorted(ends, order[pairs], side="right"), groups[pairs]]), axis=0
+    )
+    ordering = Ordering(trace)
+    for first, second, group, later_group in distinct.tolist():
+        if not ordering.is_before(group, stores[first].time, later_group, stores[second].time):
+            message = (
+                f"{{}} of workgroup {group} and {{}} of workgroup {later_group} "
+                "store different values to one element"
+            )
+            instructions = stores[first].instruction, stores[second].instruction
+            trace.report("race", message, {"rule": "stores"}, *instructions)
+            return
 
 
 def check_unwritten_lds(trace: Trace, with_other_lds: Trace, read: int) -> None:

@@ -1,0 +1,43 @@
+"""Which stores of different workgroups a lock, a counter or a flag has put in order.
+
+When a workgroup polls an address, all that the earlier writers of that address had done comes before all
+that it does next. Times count the launch's stores, atomics and polls. The method is that of vector clocks.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+
+import numpy as np
+
+from gemmcheck.emulator.trace import Trace
+
+_Clock = dict[int, int]  # for each workgroup, the time up to which its work is known to be done
+
+
+class Ordering:
+    def __init__(self, trace: Trace) -> None:
+        self._history: dict[int, list[tuple[int, _Clock]]] = defaultdict(lambda: [(-1, {})])
+        polled = np.unique(np.concatenate([np.zeros(0, np.int64), *(each.addresses for each in trace.polls)]))
+        released: dict[int, _Clock] = defaultdict(dict)
+        events = [(each.time, False, each) for each in (*trace.stores, *trace.atomics)]
+        events += [(each.time, True, each) for each in trace.polls]
+        for time, is_poll, event in sorted(events, key=lambda each: each[0]) if polled.size else []:
+            chosen = np.isin(event.addresses, polled)
+            pairs = zip(event.workgroups[chosen].tolist(), event.addresses[chosen].tolist(), strict=True)
+            for group, address in dict.fromkeys(pairs):
+                clock = self._history[group][-1][1]
+                if not is_poll:
+                    released[address] = _latest(released[address], clock | {group: time})
+                elif (later := _latest(clock, released[address])) is not clock:
+                    self._history[group].append((time, later))
+
+    def is_before(self, group: int, time: int, later_group: int, later_time: int) -> bool:
+        history = self._history[later_group]
+        _, clock = history[bisect_left(history, later_time, key=lambda each: each[0]) - 1]
+        return clock.get(group, -1) >= time
+
+
+def _latest(clock: _Clock, other: _Clock) -> _Clock:
+    """`clock` itself if the other adds nothing."""
+    news = {group: time for group, time in other.items() if time > clock.get(group, -1)}
+    return clock | news if news else clock
