@@ -49,7 +49,7 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
         "v_mad_u32_u16 v1, v2, v3, v4 op_sel:[1,0,0,0]",
         "v_mfma_f32_16x16x4_f32 v[4:7], v1, v2, 0 blgp:1",
         f"v_or_b32_sdwa v1, v2, v3 {SDWA.format('SEXT')}",
-        "v_mov_b32_dpp v1, v2 wave_shr:1 row_mask:0xf bank_mask:0xf",
+        "v_mov_b32_dpp v1, v2 row_share:1 row_mask:0xf bank_mask:0xf",
         "v_add_co_u32_dpp v1, vcc, v2, v3 row_shr:1 row_mask:0xf bank_mask:0xf",
         "v_dot2c_f32_f16_dpp v1, v2, v3 row_shr:1 row_mask:0xf bank_mask:0xf",
         "buffer_load_dword v1, v2, s[8:11], 0 idxen",

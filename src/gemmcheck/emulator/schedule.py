@@ -54,13 +54,13 @@ class Batch:
             self._run_round()
             if not self.waves_left:
                 break
-            state = [self._trace.changes, self._positions, self._at_barrier, *self.waves.state()]
+            state: list[Any] = [self._trace.changes, self._positions, self._at_barrier, *self.waves.state()]
             if len(earlier) == len(state) and all(
                 np.all(a == b) for a, b in zip(earlier, state, strict=True)
             ):
                 return True
             if number.bit_count() == 1:  # Brent's way to find a cycle of any length
-                earlier = list(map(np.copy, state))
+                earlier = [np.copy(each) for each in state]
         return False
 
     def _run_round(self) -> None:

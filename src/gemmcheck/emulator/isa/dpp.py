@@ -20,6 +20,10 @@ _CONTROLS: dict[str, Callable[[list[int]], Array]] = {
     "row_shl": lambda by: np.where(_IN_ROW + by[0] < 16, _LANE + by[0], _NONE),
     "row_shr": lambda by: np.where(by[0] <= _IN_ROW, _LANE - by[0], _NONE),
     "row_ror": lambda by: _ROW | _IN_ROW - by[0] & 15,
+    "wave_shl": lambda _: np.where(_LANE < 63, _LANE + 1, _NONE),  # these four always move by one
+    "wave_shr": lambda _: np.where(_LANE > 0, _LANE - 1, _NONE),
+    "wave_rol": lambda _: _LANE + 1 & 63,
+    "wave_ror": lambda _: _LANE - 1 & 63,
     "row_mirror": lambda _: _LANE ^ 15,
     "row_half_mirror": lambda _: _LANE ^ 7,
     "row_newbcast": lambda lane: _ROW | lane[0],
