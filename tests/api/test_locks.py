@@ -141,10 +141,27 @@ def tally(values, counts, extremes, tickets):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_integer_atomics_on_tensors(dtype, target):
-    values = torch.randint(-1000, 1000, (192,), dtype=dtype)
+    values = torch.randint(1, 1000, (192,), dtype=dtype)
     counts, extremes, tickets = (torch.zeros(size, dtype=dtype) for size in (8, 2, 192))
+    extremes[0] = 1000
     with gemmcheck.emulated(target):
         tally[(3,)](values, counts, extremes, tickets)
     assert extremes.tolist() == [values.min(), values.max()]
     for remainder, count in enumerate(counts):
         assert sorted(tickets[values & 7 == remainder].tolist()) == list(range(count))
+
+
+UNSIGNED = pytest.mark.xfail(
+    triton.__version__.startswith("3.7."),
+    raises=AssertionError,
+    strict=True,
+    reason="Triton combines the lanes of a signed atomic as unsigned numbers; see docs/upstream-faults.md",
+)
+
+
+@pytest.mark.parametrize("target", ["gfx90a", pytest.param("gfx942", marks=UNSIGNED)])
+def test_signed_extremes(target):
+    counts, extremes, tickets = (torch.zeros(size, dtype=torch.int32) for size in (8, 2, 64))
+    with gemmcheck.emulated(target):
+        tally[(1,)](torch.arange(-20, 44, dtype=torch.int32), counts, extremes, tickets)
+    assert extremes.tolist() == [-20, 43]

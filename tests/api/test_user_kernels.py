@@ -33,8 +33,8 @@ def copy(source, destination, step, SHIFT: tl.constexpr = 0):
 
 
 @triton.jit
-def scale(value):
-    tl.store(value, tl.load(value) * 0.3)
+def invert(value):
+    tl.store(value, 0.3 / tl.load(value))
 
 
 @triton.jit
@@ -112,7 +112,7 @@ def test_inline_assembly_must_bring_its_own_wait_states_after_a_dot():
 
 def test_what_cannot_be_run_is_refused_by_name():
     with gemmcheck.emulated("gfx942"):
-        with pytest.raises(gemmcheck.CannotCheck, match="v_mul_f64"):
-            scale[(1,)](torch.zeros(1, dtype=torch.float64))
+        with pytest.raises(gemmcheck.CannotCheck, match="v_div_scale_f64"):
+            invert[(1,)](torch.zeros(1, dtype=torch.float64))
         with pytest.raises(gemmcheck.CannotCheck, match="source must be a tensor on the CPU"):
             copy[(1,)](torch.ones(64, device="meta"), torch.empty(64), 0)

@@ -11,6 +11,7 @@ from isa_values import (
     decode,
     encode,
     fma,
+    keeping_nan,
     maximum,
     minimum,
     operands,
@@ -29,6 +30,8 @@ PAIRS = {
     **{f"v_pk_sub_{t}": (t, 2, operator.sub) for t in ("u16", "i16")},
     **{f"v_pk_min_{t}": (t, 2, minimum) for t in ("f16", "u16", "i16")},
     **{f"v_pk_max_{t}": (t, 2, maximum) for t in ("f16", "u16", "i16")},
+    "v_pk_minimum3_f16": ("f16", 3, keeping_nan(minimum)),
+    "v_pk_maximum3_f16": ("f16", 3, keeping_nan(maximum)),
     "v_pk_mul_lo_u16": ("u16", 2, operator.mul),
     "v_pk_mad_u16": ("u16", 3, lambda a, b, c: a * b + c),
     "v_pk_lshlrev_b16": ("u16", 2, lambda a, b: b << a % 16),
@@ -64,7 +67,8 @@ def test_each_half_takes_the_halves_and_signs_chosen_for_it(mnemonic, modified):
     }
     result = register("v", 4, f"u{2 * size}")
     suffix = " ".join(f"{name}:[{','.join(map(str, bits[:count]))}]" for name, bits in given.items())
-    seen = run(f"{mnemonic} {result}, {', '.join(inputs)} {suffix}", inputs, [result], threads=CASES)[result]
+    code = f"{mnemonic} {result}, {', '.join(inputs)} {suffix}"
+    seen = run(code, inputs, [result], on="gfx950", threads=CASES)[result]
     for half, (choice, negation) in enumerate([("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")]):
         chosen, negated = given.get(choice, [half] * 3), given.get(negation, [0] * 3)
         for bits, *row in zip(seen, *inputs.values(), strict=True):

@@ -37,7 +37,7 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
     [
         # Instructions
         "v_sin_f32_e32 v1, v2",
-        "v_add_f64 v[2:3], v[2:3], v[2:3]",
+        "v_fma_f64 v[2:3], v[2:3], v[2:3], v[2:3]",
         "flat_load_dword v1, v[2:3]",
         "s_setpc_b64 s[4:5]",
         ".long 0xbf800000",

@@ -3,6 +3,7 @@
 import math
 import operator
 import random
+import re
 
 import pytest
 from isa_lanewise import check
@@ -12,6 +13,7 @@ from isa_values import (
     encode,
     flushed,
     fma,
+    keeping_nan,
     maximum,
     minimum,
     operands,
@@ -60,19 +62,30 @@ def median(a, b, c):
     return maximum(b, c) if most == a else maximum(a, c) if most == b else maximum(a, b)
 
 
-def keeping_nan(pick):
-    return F3, lambda a, b, c: math.nan if any(map(math.isnan, (a, b, c))) else pick(pick(a, b), c)
-
-
-def in_class(bits, classes):
-    value = decode("f32", bits)
+def in_class(bits, classes, kind="f32"):
+    value, (quiet, least) = decode(kind, bits), {"f32": (22, -126), "f16": (9, -14)}[kind]
     if math.isnan(value):
-        return classes >> (bits >> 22 & 1) & 1
-    rank = (value != 0) + (abs(value) >= 2.0**-126) + math.isinf(value)
-    return classes >> (5 - rank if bits >> 31 else 6 + rank) & 1
+        return classes >> (bits >> quiet & 1) & 1
+    rank = (value != 0) + (abs(value) >= 2.0**least) + math.isinf(value)
+    return classes >> (5 - rank if math.copysign(1, value) < 0 else 6 + rank) & 1
+
+
+def fixed_up(quotient, below, above):
+    is_ordinary = below and above and math.isfinite(below) and math.isfinite(above)
+    return math.copysign(quotient, below * above) if is_ordinary else divide(above, below)
+
+
+APPROXIMATED = {
+    "rcp": lambda a: divide(1, a),
+    "sqrt": root,
+    "rsq": lambda a: divide(1, root(a)),
+    "exp": lambda a: 2.0 ** min(a, 400),
+    "log": lambda a: math.log2(a) if a > 0 else -math.inf if a == 0 else math.nan,
+}
 
 
 def float_family(t):
+    whole = {"trunc": math.trunc, "floor": math.floor, "ceil": math.ceil, "rndne": round}
     ordered = ORDER | {"lg": lambda a, b: a < b or a > b}
     return {
         f"v_add_{t}": (f"{t} < {t} {t}", operator.add),
@@ -81,6 +94,7 @@ def float_family(t):
         f"v_mul_{t}": (f"{t} < {t} {t}", operator.mul),
         f"v_min_{t}": (f"{t} < {t} {t}", minimum),
         f"v_max_{t}": (f"{t} < {t} {t}", maximum),
+        **{f"v_{name}_{t}": (f"{t} < {t}", to_whole(function)) for name, function in whole.items()},
         f"v_cmp_u_{t}": (f"u1 < {t} {t}", lambda a, b: math.isnan(a) or math.isnan(b)),
         f"v_cmp_o_{t}": (f"u1 < {t} {t}", lambda a, b: not (math.isnan(a) or math.isnan(b))),
         **{f"v_cmp_{name}_{t}": (f"u1 < {t} {t}", holds) for name, holds in ordered.items()},
@@ -98,21 +112,23 @@ PLAIN = {
     "v_min3_f32": (F3, lambda a, b, c: minimum(minimum(a, b), c)),
     "v_max3_f32": (F3, lambda a, b, c: maximum(maximum(a, b), c)),
     "v_med3_f32": (F3, median),
-    "v_minimum3_f32": keeping_nan(minimum),
-    "v_maximum3_f32": keeping_nan(maximum),
-    "v_trunc_f32": (F1, to_whole(math.trunc)),
-    "v_floor_f32": (F1, to_whole(math.floor)),
-    "v_ceil_f32": (F1, to_whole(math.ceil)),
-    "v_rndne_f32": (F1, to_whole(round)),
+    "v_minimum3_f32": (F3, keeping_nan(minimum)),
+    "v_maximum3_f32": (F3, keeping_nan(maximum)),
     "v_ldexp_f32": ("f32 < f32 i32", lambda a, b: a * 2.0 ** min(max(b, -400), 400)),
-    "v_rcp_f32": approximate(lambda a: divide(1, a)),
-    "v_rcp_iflag_f32": approximate(lambda a: divide(1, a)),
-    "v_sqrt_f32": approximate(root),
-    "v_rsq_f32": approximate(lambda a: divide(1, root(a))),
-    "v_exp_f32": approximate(lambda a: 2.0 ** min(a, 400)),
-    "v_log_f32": approximate(lambda a: math.log2(a) if a > 0 else -math.inf if a == 0 else math.nan),
+    "v_frexp_mant_f32": (F1, lambda a: math.frexp(a)[0]),
+    **{f"v_frexp_exp_i32_{t}": (f"i32 < {t}", lambda a: math.frexp(a)[1]) for t in ("f32", "f64")},
+    **{f"v_{name}_f32": approximate(function) for name, function in APPROXIMATED.items()},
+    **{f"v_{name}_f16": ("f16 < f16", function) for name, function in APPROXIMATED.items()},
+    "v_rcp_iflag_f32": approximate(APPROXIMATED["rcp"]),
+    "v_add_f64": ("f64 < f64 f64", operator.add),
+    "v_mul_f64": ("f64 < f64 f64", operator.mul),
+    "v_cvt_f64_f32": ("f64 < f32", lambda a: a),
+    **{f"v_cvt_f16_{t}": (f"f16 < {t}", float) for t in ("u16", "i16")},
+    "v_cvt_u16_f16": ("u16 < f16", to_integer(0, 2**16 - 1)),
+    "v_cvt_i16_f16": ("i16 < f16", to_integer(-(2**15), 2**15 - 1)),
+    "v_cmp_class_f16": ("u1 < u16 u32", lambda a, b: in_class(a, b, "f16")),
     "v_cmp_class_f32": ("u1 < u32 u32", in_class),
-    **{f"v_cvt_f32_{t}": (f"f32 < {t}", lambda a: a) for t in ("f16", "bf16", "u32", "i32")},
+    **{f"v_cvt_f32_{t}": (f"f32 < {t}", lambda a: a) for t in ("f16", "bf16", "f64", "u32", "i32")},
     **{f"v_cvt_f32_ubyte{n}": ("f32 < u32", lambda a, n=n: a // 256**n % 256) for n in range(4)},
     "v_cvt_f16_f32": ("f16 < f32", lambda a: a),
     "v_cvt_u32_f32": ("u32 < f32", to_integer(0, 2**32 - 1)),
@@ -151,6 +167,7 @@ OTHER_FORMS = {
         {"on": "gfx90a", "template": "v_madak_f32 {}, {}, {}, 0x40490fdb"},
     ),
     "v_fma_f16": ("f16 < f16 f16 f16", fma, {"kept": 0xFFFF0000}),
+    "v_div_fixup_f16": ("f16 < f16 f16 f16", fixed_up, {"kept": 0xFFFF0000}),
 }
 # What LLVM emits for v4 = v1 / v2.
 DIVISION = """v_div_scale_f32 v5, s[4:5], v2, v2, v1; v_rcp_f32_e32 v6, v5
@@ -163,7 +180,7 @@ DIVISION = """v_div_scale_f32 v5, s[4:5], v2, v2, v1; v_rcp_f32_e32 v6, v5
 def test_every_float_instruction_has_a_case():
     division = {word for word in DIVISION.split() if word.startswith("v_div")}
     assert {*PLAIN, *OTHER_FORMS, *division} == {
-        name.replace("v_cmpx_", "v_cmp_") for name in vector.DECODERS if name.endswith("f16") or "f32" in name
+        name.replace("v_cmpx_", "v_cmp_") for name in vector.DECODERS if re.search("f(16|32|64)", name)
     }
 
 
@@ -176,6 +193,10 @@ def test_each_lane_computes_what_the_isa_says(mnemonic):
 def test_implied_operands_constants_and_kept_halves(mnemonic):
     signature, function, form = OTHER_FORMS[mnemonic]
     check(mnemonic, signature, function, **form)
+
+
+def test_a_literal_is_the_upper_half_of_an_f64():
+    check("v_add_f64", "f64 < f64", lambda a: 3.5 - abs(a), template="v_add_f64 {}, -|{}|, 0x400c0000")
 
 
 def test_class_tells_all_ten_classes_apart():

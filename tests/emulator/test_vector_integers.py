@@ -139,7 +139,7 @@ SETTING_EXEC = [name for name in vector.DECODERS if name.startswith("v_cmpx_")]
 
 
 def test_every_integer_instruction_has_a_case():
-    others = {name for name in vector.DECODERS if name.endswith("f16") or "f32" in name}
+    others = {name for name in vector.DECODERS if any(each in name for each in ("f16", "f32", "f64"))}
     assert {*PLAIN, *OTHER_FORMS, *COUNTING} == set(vector.DECODERS) - others - {*SETTING_EXEC}
 
 

@@ -9,6 +9,8 @@ from fractions import Fraction
 
 CASES = 384  # six waves
 _FLOATS = {"f16": (11, -14, 15), "bf16": (8, -126, 127), "f32": (24, -126, 127)}  # precision, exponents
+_FLOATS["f64"] = (53, -1022, 1023)
+_CODES = {"f16": "<e", "bf16": "<f", "f32": "<f", "f64": "<d"}
 
 
 def width(kind):
@@ -25,20 +27,20 @@ def decode(kind, bits):
     if kind == "bf16":
         return decode("f32", bits << 16)
     if kind in _FLOATS:
-        return struct.unpack("<e" if kind == "f16" else "<f", bits.to_bytes(width(kind) // 8, "little"))[0]
+        return struct.unpack(_CODES[kind], bits.to_bytes(width(kind) // 8, "little"))[0]
     return signed(bits, width(kind)) if kind[0] == "i" else bits
 
 
 def encode(kind, value):
     if kind not in _FLOATS:
         return int(value) % 2 ** width(kind)
-    bits = int.from_bytes(struct.pack("<e" if kind == "f16" else "<f", rounded(kind, value)), "little")
+    bits = int.from_bytes(struct.pack(_CODES[kind], rounded(kind, value)), "little")
     return bits >> 16 if kind == "bf16" else bits
 
 
 def rounded(kind, value):
     """To nearest, ties to even, from a float or an exact fraction."""
-    if value == 0 or not math.isfinite(value):
+    if kind == "f64" or value == 0 or not math.isfinite(value):
         return float(value)
     precision, least, most = _FLOATS[kind]
     unit = type(value)(2) ** (max(math.frexp(value)[1] - 1, least) - precision + 1)
@@ -68,6 +70,10 @@ def maximum(a, b):
     if math.isnan(a) or math.isnan(b):
         return b if math.isnan(a) else a
     return max(a, b, key=lambda value: (value, math.copysign(1, value)))
+
+
+def keeping_nan(pick):
+    return lambda a, b, c: math.nan if any(map(math.isnan, (a, b, c))) else pick(pick(a, b), c)
 
 
 def leading_zeros(value, bits):

@@ -56,6 +56,15 @@ def maximum(a: Array, b: Array) -> Array:
     return -minimum(-a, -b)
 
 
+def minimum_of_three(a: Array, b: Array, c: Array) -> Array:
+    """Here a NaN wins."""
+    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), a + b + c, minimum(minimum(a, b), c))
+
+
+def maximum_of_three(a: Array, b: Array, c: Array) -> Array:
+    return -minimum_of_three(-a, -b, -c)
+
+
 def fused(a: Array, b: Array, c: Array) -> Array:
     """a * b + c in float64, rounded to odd, so that rounding it again gives the correctly rounded result."""
     product = a.astype(np.float64) * b

@@ -29,6 +29,7 @@ _NAMED = {
     "flat_scratch_hi": (103, 1),
 }
 _WIDTHS = {"u16": 16, "i16": 16, "f16": 16, "u32": 32, "i32": 32, "f32": 32, "u64": 64, "i64": 64, "mask": 64}
+_WIDTHS |= {"f64": 64}
 _INLINE_INTEGERS = range(-16, 65)
 
 
@@ -94,7 +95,9 @@ def _constant_bits(constant: int | float, kind: str) -> int:
         return constant
     if not (-(2**31) <= constant < 2**32 or 2**64 - 2**31 <= constant < 2**64):
         raise Unsupported("a constant of more than 32 bits")
-    # Any other constant is a 32-bit literal, and only a signed instruction extends its sign.
+    # Any other constant is a 32-bit literal. It is an f64's upper half, and an i64 extends its sign.
+    if kind == "f64":
+        return constant % 2**32 << 32
     return (constant + 2**31) % 2**32 - 2**31 if kind == "i64" else constant % 2**32
 
 
@@ -129,7 +132,7 @@ def width_of(kind: str) -> int:
 def interpreted(bits: Reader, operand: Operand, kind: str) -> Reader:
     """Raw bits as a value of `kind`, with the operand's sign modifiers. 16-bit values widen to 32 bits."""
     if operand.negated or operand.absolute:
-        if kind not in ("f16", "f32"):
+        if kind not in ("f16", "f32", "f64"):
             raise Unsupported(f"a sign modifier on the integer {operand.text}")
         bits = with_sign(bits, kind, negated=operand.negated, absolute=operand.absolute)
     if kind in ("u32", "u64"):
@@ -139,8 +142,9 @@ def interpreted(bits: Reader, operand: Operand, kind: str) -> Reader:
 
 
 def with_sign(bits: Reader, kind: str, *, negated: bool, absolute: bool = False) -> Reader:
-    sign = np.uint32(1 << width_of(kind) - 1)
-    keep, flip = ~sign if absolute else ~np.uint32(0), sign if negated else np.uint32(0)
+    word = np.uint64 if kind == "f64" else np.uint32
+    sign = word(1 << width_of(kind) - 1)
+    keep, flip = ~sign if absolute else ~word(0), sign if negated else word(0)
     return lambda waves: bits(waves) & keep ^ flip
 
 
@@ -184,6 +188,7 @@ _FROM_BITS: dict[str, Callable[[Waves, Array], Array]] = {
     "i32": lambda waves, bits: bits.view(np.int32),
     "f32": lambda waves, bits: (floats.flush(bits) if waves.flushes_f32 else bits).view(np.float32),
     "i64": lambda waves, bits: bits.view(np.int64),
+    "f64": lambda waves, bits: bits.view(np.float64),
     "mask": lambda waves, bits: unpack_lanes(bits),
 }
 _TO_BITS: dict[str, Callable[[Waves, Array], Array]] = {
@@ -195,6 +200,7 @@ _TO_BITS: dict[str, Callable[[Waves, Array], Array]] = {
     "f32": _f32_bits,
     "u64": _as(np.uint64),
     "i64": _as(np.uint64),
+    "f64": lambda waves, value: value.astype(np.float64, copy=False).view(np.uint64),
     # Disabled lanes compare as false.
     "mask": lambda waves, value: pack_lanes(value if waves.lanes is None else value & waves.lanes),
 }

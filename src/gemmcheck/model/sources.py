@@ -86,7 +86,8 @@ class Saved(Source):
 
         from gemmcheck.inductor.model.graphs import autocast_dtype
 
-        settings = torch.get_float32_matmul_precision(), torch.get_default_dtype(), autocast_dtype()
+        defaults = torch.get_default_device(), torch.get_default_dtype()
+        settings = torch.get_float32_matmul_precision(), *defaults, autocast_dtype()
         with ExitStack() as stack:
             for module in _modules_that_a_worker_cannot_import():
                 cloudpickle.register_pickle_by_value(module)
@@ -103,9 +104,13 @@ class Saved(Source):
     def load(self) -> Loaded:
         import torch
 
-        model, inputs, precision, dtype, autocast = torch.load(self.path, mmap=True, weights_only=False)
+        model, inputs, precision, device, dtype, autocast = torch.load(
+            self.path, mmap=True, weights_only=False
+        )
         torch.set_float32_matmul_precision(precision)
         torch.set_default_dtype(dtype)
+        if device.type == "meta":
+            torch.set_default_device(device)
         if autocast:
             torch.set_autocast_dtype("cpu", autocast)
             torch.set_autocast_enabled("cpu", True)
@@ -129,6 +134,7 @@ def find_gemms(source: Source, backward: bool) -> Found:
             _as_the_users("the model", lambda: model(*inputs))
             raise_unless_upstream(error)
             raise CannotCheck(f"torch.compile cannot trace the model: {_first_line(error)}") from error
+    torch.set_default_device(None)  # the graphs name their devices, and Inductor computes on the CPU
     gemms.collect(traced, found)
     sites = [site for gemm in found.gemms for site in gemm.sites]
     if backward and sites and not any(site.backward for site in sites):

@@ -122,6 +122,34 @@ def _periodic(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[Int
     return rule
 
 
+def _tangent(x: Interval) -> Interval:
+    low, high = ((end / math.pi).round() for end in (x.low, x.high))
+    return _unknown_where(low != high, _monotonic(torch.tan, _LIBRARY)(x))
+
+
+def _angle(y: Interval, x: Interval) -> Interval:
+    on_the_cut = (y.low <= 0) & (y.high >= 0) & (x.low <= 0)
+    return _unknown_where(on_the_cut, _corners(torch.atan2, y, x).widened(_LIBRARY))
+
+
+def _log_gamma(x: Interval) -> Interval:
+    """Left out around a pole or a turn. Near its zeros, the library's error is absolute."""
+    turns = (x.low.digamma() > 0) != (x.high.digamma() > 0)
+    value = _monotonic(torch.lgamma, _LIBRARY)(x)
+    has_pole = (x.low <= 0) & (x.low.ceil() <= x.high)
+    return _unknown_where(turns | has_pole, Interval(value.low - _LIBRARY, value.high + _LIBRARY))
+
+
+def _with_sign(x: Interval, y: Interval) -> Interval:
+    return _where(_OPS["signbit"](y), _OPS["neg"](_absolute(x)), _absolute(x))
+
+
+def _bits_as(x: Interval, dtype: str, source: str) -> Interval:
+    if not x.is_point:
+        raise CannotCheck("the fused code takes the bits of a number that depends on rounding")
+    return Interval.point(x.low.to(getattr(torch, source)).view(getattr(torch, dtype)))
+
+
 def _divide(x: Interval, y: Interval) -> Interval:
     return _unknown_where((y.low <= 0) & (y.high >= 0), _corners(torch.div, x, y).widened(4 * _ARITHMETIC))
 
@@ -203,8 +231,8 @@ def _indirect(x: Interval, size: int) -> Interval:
     return Interval.point(x.low.where(x.low >= 0, x.low + size))
 
 
-def _random(seed: Interval, counter: Interval) -> Interval:
-    """Dropout's numbers: the first word of Philox-4x32-10 (Salmon et al., 2011), folded into 0 to 1."""
+def _philox(seed: Interval, counter: Interval) -> list[Any]:
+    """The first two words of Philox-4x32-10 (Salmon et al., 2011), from which Triton draws its numbers."""
     seeds, counters = (
         each.numpy().astype(np.uint64) for each in torch.broadcast_tensors(seed.low, counter.low)
     )
@@ -221,8 +249,41 @@ def _random(seed: Interval, counter: Interval) -> Interval:
         key = [
             each + np.uint64(step) & word for each, step in zip(key, (0x9E3779B9, 0xBB67AE85), strict=True)
         ]
-    folded = np.minimum(state[0], word - state[0]).astype(np.float64)
+    return state[:2]
+
+
+def _uniform(word: Any) -> Interval:
+    folded = np.minimum(word, np.uint64(0xFFFFFFFF) - word).astype(np.float64)
     return Interval.point(torch.as_tensor(folded / 2**31)).widened(3 * _ARITHMETIC)
+
+
+def _normal(seed: Interval, counter: Interval) -> Interval:
+    """By Box and Muller."""
+    size, turn = map(_uniform, _philox(seed, counter))
+    log = _OPS["log"](size.each(lambda end: end.clamp(min=1e-7)))
+    radius = _OPS["sqrt"](_OPS["neg"](log).each(lambda end: 2 * end.clamp(min=0)))
+    return _OPS["mul"](radius, _OPS["cos"](turn.each(lambda end: math.tau * end).widened(2 * _ARITHMETIC)))
+
+
+def _random_integer(seed: Interval, counter: Interval, least: Interval, end: Interval) -> Interval:
+    low, high = _philox(seed, counter)
+    drawn = (low | high << np.uint64(32)) % (end.low - least.low).numpy().astype(np.uint64)
+    return Interval.point(torch.as_tensor(drawn.astype(np.int64)) + least.low)
+
+
+def _remainder(function: Callable[..., torch.Tensor], rounding: str) -> Callable[..., Interval]:
+    """Left out where it jumps."""
+
+    def rule(x: Interval, y: Interval) -> Interval:
+        value = _corners(function, x, y).widened(_ARITHMETIC)
+        if x.is_point and y.is_point:
+            return value
+        if not value.is_float:
+            raise CannotCheck("the fused code divides an integer that depends on rounding")
+        quotient = _corners(functools.partial(torch.div, rounding_mode=rounding), x, y)
+        return _unknown_where(quotient.low != quotient.high, value)
+
+    return rule
 
 
 def _is_finite(x: Interval) -> torch.Tensor:
@@ -233,9 +294,14 @@ _OPS: dict[str, Callable[..., Interval]] = {
     "identity": lambda x: x,
     "constant": _constant,
     "to_dtype": _to_dtype,
+    "to_dtype_bitcast": _bits_as,
     "indirect": _indirect,
     "where": _where,
-    "rand": _random,
+    "rand": lambda seed, counter: _uniform(_philox(seed, counter)[0]),
+    "randn": _normal,
+    "randint64": _random_integer,
+    "remainder": _remainder(torch.remainder, "floor"),
+    **dict.fromkeys(("mod", "fmod"), _remainder(torch.fmod, "trunc")),
     "add": _arithmetic(torch.add),
     "sub": _arithmetic(torch.sub),
     "mul": _arithmetic(torch.mul),
@@ -269,6 +335,15 @@ _OPS: dict[str, Callable[..., Interval]] = {
     **dict.fromkeys(("xor", "bitwise_xor"), _bitwise(torch.bitwise_xor)),
     "sin": _periodic(torch.sin),
     "cos": _periodic(torch.cos),
+    "tan": _tangent,
+    "atan2": _angle,
+    "lgamma": _log_gamma,
+    "copysign": _with_sign,
+    "hypot": lambda x, y: _corners(torch.hypot, _absolute(x), _absolute(y)).widened(_LIBRARY),
+    "ldexp": _arithmetic(lambda x, exponent: x * exponent.double().exp2()),
+    "erfcx": _exponential(torch.special.erfcx),
+    **dict.fromkeys(("i0", "modified_bessel_i0"), lambda x: _exponential(torch.i0)(_absolute(x))),
+    **dict.fromkeys(("i1", "modified_bessel_i1"), _exponential(torch.special.i1)),
     "cosh": lambda x: _exponential(torch.cosh)(_absolute(x)),
     **{name: _monotonic(getattr(torch, name), 0) for name in ("floor", "ceil", "round", "trunc", "sign")},
     **{name: _exponential(getattr(torch, name)) for name in ("exp", "exp2", "expm1", "sigmoid", "sinh")},
@@ -279,6 +354,6 @@ _OPS: dict[str, Callable[..., Interval]] = {
     },
 }
 # Those that jump, which are judged only where their inputs are exact. The values are torch's names.
-_EXACT = {"floordiv": "floor_divide", "remainder": "remainder", "mod": "fmod", "fmod": "fmod"}
+_EXACT = {"floordiv": "floor_divide"}
 _EXACT |= dict.fromkeys(("lshift", "bitwise_left_shift"), "bitwise_left_shift")
 _EXACT |= dict.fromkeys(("rshift", "bitwise_right_shift"), "bitwise_right_shift")

@@ -43,3 +43,9 @@ def fix_up(quotient: Array, denominator: Array, numerator: Array) -> Array:
     underflows = _exponent(numerator) - _exponent(denominator) < -150
     magnitude = np.select([special, underflows, ~np.isfinite(quotient)], [exact, 0, np.inf], quotient)
     return np.copysign(magnitude, exact)
+
+
+def fix_up_f16(quotient: Array, denominator: Array, numerator: Array) -> Array:
+    """Zeros, infinities, NaNs and the sign. The steps before it were in f32, so nothing else is left."""
+    exact = numerator / denominator
+    return np.copysign(np.where((exact == 0) | ~np.isfinite(exact), exact, quotient), exact)

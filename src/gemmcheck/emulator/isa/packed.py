@@ -31,6 +31,8 @@ _TABLE: dict[str, tuple[str, int, Callable[..., Array]]] = {
     "v_pk_fma_f16": ("f16", 3, floats.fused),
     "v_pk_min_f16": ("f16", 2, floats.minimum),
     "v_pk_max_f16": ("f16", 2, floats.maximum),
+    "v_pk_minimum3_f16": ("f16", 3, floats.minimum_of_three),
+    "v_pk_maximum3_f16": ("f16", 3, floats.maximum_of_three),
     "v_pk_add_u16": ("u16", 2, operator.add),
     "v_pk_sub_u16": ("u16", 2, operator.sub),
     "v_pk_sub_i16": ("u16", 2, operator.sub),
@@ -159,6 +161,8 @@ DECODERS: dict[str, Decoder] = {
     **needing(
         "cdna4",
         {
+            "v_pk_minimum3_f16": _packed,
+            "v_pk_maximum3_f16": _packed,
             "v_dot2_f32_bf16": _dot("bf16", accumulates=False),
             "v_dot2c_f32_bf16": _dot("bf16", accumulates=True),
         },

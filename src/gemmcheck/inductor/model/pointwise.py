@@ -88,6 +88,9 @@ class _Recorder:
     def to_dtype(self, value: _Value, dtype: Any, *_source: Any, **_named: Any) -> _Value:
         return self._add("to_dtype", (value,), (_name_of(dtype),))
 
+    def to_dtype_bitcast(self, value: _Value, dtype: Any, src_dtype: Any) -> _Value:
+        return self._add("to_dtype_bitcast", (value,), (_name_of(dtype), _name_of(src_dtype)))
+
     def index_expr(self, index: Any, dtype: Any) -> _Value:
         return self.to_dtype(self._index(index), dtype)
 
