@@ -91,6 +91,6 @@ def _cells(problem: Problem) -> dict[str, Any]:
     cells = {
         name[2:].replace("-", "_"): value for name, value in zip(options[::2], options[1::2], strict=True)
     }
-    if cells.get("bias") == "1":  # which a table would take for yes
+    if cells.get("bias") == "1" and problem.n > 1:  # which a table would take for yes, and so for N elements
         cells["bias"] = "1x1"
     return {"op": op, **{name: value.replace(",", ":") for name, value in cells.items()}}

@@ -127,7 +127,7 @@ class _Watcher:
                 self._found.omit(_described(node), "Inductor offers no template for it", site)
             elif "attention" in name:
                 self._found.omit("attention", "it has kernels of its own, which are no GEMM templates", site)
-            elif MULTIPLIES.search(name) and "convert" not in name:
+            elif MULTIPLIES.search(name):
                 self._found.omit(name, "Inductor leaves it to ATen", site)
             elif getattr(node.target, "namespace", "aten") not in ("aten", "prims", "inductor"):
                 self._found.omit(str(node.target), _NO_GEMM, site)

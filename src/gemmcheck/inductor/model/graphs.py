@@ -14,7 +14,8 @@ from gemmcheck.problem import Layout
 
 # The ATen operations that are GEMMs or hold some.
 MULTIPLIES = re.compile(
-    r"(^|_)(b?mm|addb?mm|baddbmm|matmul|linear|addmv|mv|v?dot|trilinear)($|_)|attention|conv|rnn|lstm|gru"
+    r"(^|_)(b?mm|addb?mm|baddbmm|matmul|linear|addmv|mv|v?dot|trilinear)($|_)"
+    r"|attention|conv(?!ert)|rnn|lstm|gru"
 )
 _MOST_RECOMPILATIONS = 1000  # past Dynamo's own limit, it would leave a layer to eager mode
 
