@@ -9,11 +9,11 @@ import gemmcheck
 from gemmcheck.support.files import SUITES
 
 MANUAL = (SUITES.parent / "docs/python.md").read_text()
-CHECK, FIXTURE, KERNEL = re.findall(r"(?s)```python\n(.*?)```\n\n(?:    (.*?)\n)?", MANUAL)
+CHECK, MODEL, FIXTURE, KERNEL = re.findall(r"(?s)```python\n(.*?)```\n\n(?:    (.*?)\n)?", MANUAL)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("example", [CHECK, KERNEL], ids=["check", "kernel"])
+@pytest.mark.parametrize("example", [CHECK, MODEL, KERNEL], ids=["check", "model", "kernel"])
 def test_an_example_prints_what_the_manual_says(tmp_path, example):
     (tmp_path / "example.py").write_text(example[0])
     done = shell("python example.py", tmp_path)

@@ -20,7 +20,9 @@ def test_a_fault_in_an_epilogue_alone_names_the_module_and_the_line(model, line_
     assert [bool(each["findings"]) for each in report["problems"]] == [False, True]
     assert "1.004" in next((tmp_path / "kept").glob("*/*/triton_mm.py")).read_text()
 
-    again = edited_torch.shell(report["problems"][1]["candidates"][0]["command"], tmp_path / "kept", **variables)
+    again = edited_torch.shell(
+        report["problems"][1]["candidates"][0]["command"], tmp_path / "kept", **variables
+    )
     assert (again.returncode, "0 passed, 1 failed" in again.stdout) == (1, True), again.stdout + again.stderr
 
 
