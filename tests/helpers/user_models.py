@@ -67,7 +67,9 @@ def without_a_gemm():
 
 def on_the_default_device():
     torch.set_default_device("meta")
-    return lambda a, b: torch.where(a @ b > 0, torch.ones(40), -1), halves((24, 32), (32, 40))
+    return lambda a, b: torch.where(a @ b > 0, torch.ones(40), torch.tensor([-1.0] * 40)), halves(
+        (24, 32), (32, 40)
+    )
 
 
 def sampled():

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from torch._subclasses.fake_tensor import fake_tensor_tls
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gemmcheck.inductor.model import sites
@@ -62,7 +64,9 @@ def trace(model: Callable[..., Any], inputs: Sequence[Any], found: Found) -> lis
         return lambda *values: watch.ignoring(module, values)
 
     limits = dict.fromkeys(("recompile_limit", "accumulated_recompile_limit"), _MOST_RECOMPILATIONS)
-    with torch._dynamo.config.patch(limits), watch:
+    # On the meta device, `torch.tensor` gives Dynamo a real tensor, as it does in transformers' caches.
+    takes_real_tensors = patch.object(fake_tensor_tls, "allow_non_fake_inputs_override", True)
+    with torch._dynamo.config.patch(limits), takes_real_tensors, watch:
         torch.compile(model, backend=keep, dynamic=False)(*inputs)
     return graphs
 
