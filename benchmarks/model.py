@@ -1,6 +1,6 @@
 """Wall time and peak memory of `gemmcheck model` on a Llama 3 8B layer, from an empty cache.
 
-Further arguments go to that command.
+CK is set up first, which is not timed. Further arguments, such as --ck-instances=0, go to that command.
 """
 
 import sys
@@ -29,6 +29,8 @@ def llama_layer() -> tuple[Any, tuple[Any, ...]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
+        if "--ck-instances=0" not in sys.argv:
+            run_measured(["-m", "gemmcheck", "setup", "ck"], cache)
         command = ["-m", "gemmcheck", "model", f"{__file__}:llama_layer", "--target=gfx942", *sys.argv[1:]]
         run = run_measured(command, cache)
     print(f"{run.output}{run.seconds:.0f} s and {max(run.memory)} MiB")

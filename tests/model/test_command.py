@@ -1,8 +1,12 @@
 """What `gemmcheck model` finds in a model, and what it says that it left out."""
 
 import json
+import re
 
 import pytest
+from edited_torch import shell
+
+from gemmcheck.support.files import SUITES
 
 
 def left_out(report):
@@ -101,3 +105,13 @@ def test_bad_input_is_named(model, arguments, cause):
     status, report = model(*arguments)
     assert status == 2
     assert cause in report["error"]
+
+
+@pytest.mark.slow
+def test_the_manuals_example_prints_what_it_says(tmp_path):
+    manual = (SUITES.parent / "docs/models.md").read_text()
+    code, session = re.findall(r"(?s)```\w+\n(.*?)```", manual)
+    command, _versions, *printed = session.splitlines()
+    (tmp_path / "block.py").write_text(code)
+    done = shell(command.removeprefix("$ "), tmp_path)
+    assert (done.returncode, done.stdout.replace(str(tmp_path), "...").splitlines()[1:]) == (0, printed)
