@@ -53,6 +53,20 @@ def assorted():
     return function, halves((24, 48), (48, 8), (8,), (1, 2, 8, 16))
 
 
+def encoder():
+    return nn.TransformerEncoderLayer(32, 4, 64, batch_first=True).half().eval(), halves((2, 8, 32))
+
+
+def training_step():
+    module, inputs = activated()
+
+    def step(x):
+        with torch.enable_grad():
+            return module(x).float().sum()
+
+    return step, inputs
+
+
 def integers():
     def function(a, b, c, d):
         return torch._int_mm(a, b), c @ d

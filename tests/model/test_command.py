@@ -74,17 +74,32 @@ def test_what_was_asked_for_and_is_not_there_is_no_pass(model, arguments):
 
 
 @pytest.mark.slow
+def test_a_layer_that_torch_runs_as_one_operator_is_listed(model):
+    status, report = model("encoder")
+    assert (status, left_out(report)["_transformer_encoder_layer_fwd"]) == (3, "Inductor leaves it to ATen")
+
+
+@pytest.mark.slow
+def test_a_function_that_turns_gradients_on_itself_is_compiled_for_training(model):
+    status, report = model("training_step")
+    assert (status, any(site["backward"] for each in report["problems"] for site in each["sites"])) == (
+        0,
+        True,
+    )
+
+
+@pytest.mark.slow
 def test_the_meta_device_may_be_the_default(model):
     status, report = model("on_the_default_device")
     assert (status, [bool(each["fused"]) for each in report["problems"]]) == (0, [False, True])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "llama", "vit"])
-def test_every_candidate_of_a_transformer_raises_no_false_alarm(model, name):
+@pytest.mark.parametrize(("name", "activation"), [("gpt2", "tanh"), ("llama", "silu"), ("vit", "gelu")])
+def test_every_candidate_of_a_transformer_raises_no_false_alarm(model, name, activation):
     status, report = model(name, quick=False, GEMMCHECK_WORKERS="2")
     assert (status, [each for each in report["findings"] if not each["known"]]) == (0, [])
-    assert sum(bool(each["fused"]) for each in report["problems"]) >= 2
+    assert any(activation in each["fused"]["after"] for each in report["problems"] if each["fused"])
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import csv
 import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 from gemmcheck.problem import OPS, parse_bias, parse_integers
@@ -156,7 +157,7 @@ class Table:
 
     def _gemm(self, row: _Row) -> Reading:
         sizes, notes = self._sizes(row), list(self._header.notes)
-        rest, reason = _operands(row, sizes), self._doubt(row)
+        rest, reason = _operands(row, sizes, self._size), self._doubt(row)
         biased = bool(rest.keys() & {"bias", "alpha", "beta"})
         op = row.get("op", "gemm").lower().rpartition(".")[2].rpartition(":")[2]
         if self._header.is_tracelens and "op" in row and op not in OPS:
@@ -229,6 +230,12 @@ class Table:
         return sizes
 
     def _size(self, name: str, text: str) -> int:
+        if match := re.fullmatch(r"(\d)[.,]?(\d*)[eE]\+?(\d\d?)", text):
+            if len(match[2]) < int(match[3]):
+                raise BadInput(f"{name} {shown(text)} may have been rounded; write it with all its digits")
+            text = f"{match[1]}{match[2][: int(match[3])]}.{match[2][int(match[3]) :]}".rstrip("0").rstrip(
+                "."
+            )
         if not text.isdigit():
             if re.fullmatch(r"\d{1,3}[.,]000", text) and self._separator not in text:
                 raise BadInput(f"{name} {shown(text)} is ambiguous; write it with digits alone")
@@ -247,15 +254,15 @@ def _split(text: str, separator: str) -> list[str]:
     return [cell.strip().strip("'") for cell in cells] if "'" in text else list(map(str.strip, cells))
 
 
-def _operands(row: dict[str, str], sizes: list[int]) -> dict[str, Any]:
+def _operands(row: dict[str, str], sizes: list[int], number: Callable[[str, str], int]) -> dict[str, Any]:
     """The row's strides, offsets, bias and scalars, as fields of a Problem."""
     rest: dict[str, Any] = {}
     for operand in OPERANDS:
         if (name := f"{operand}_strides") in row:
             rest[name] = parse_integers(name, re.sub(r"[,;:\s]+", ":", row[name].strip("[]()")), ":")
-        if offset := whole_number(name := f"{operand}_offset", row.get(name, "0")):
+        if offset := number(name := f"{operand}_offset", row.get(name, "0")):
             rest[name] = offset
-    bias = row.get("bias", "no").lower()
+    bias = row.get("bias", "no").lower().removesuffix(".0")  # as pandas writes a column with gaps
     if bias not in _NO or bias == "n":
         letters = dict(zip("nmb", map(str, sizes[-2::-1]), strict=False))
         parts = ["n"] if bias in _YES else bias.split("x")

@@ -32,7 +32,9 @@ _SETTINGS = {
 def compile_graph(graph: Graph) -> None:
     """Its backward pass too, if it has one. No kernel is built. The graph is changed."""
     examples = [*graph.inputs, *_lift_constants(graph.module)]
-    trains = graph.grad_enabled and any(getattr(each, "requires_grad", False) for each in examples)
+    switches = graph.module.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
+    has_grad = graph.grad_enabled or any(node.args[0] for node in switches)
+    trains = has_grad and any(getattr(each, "requires_grad", False) for each in examples)
     device = _CPU if trains else _GPU  # autograd needs a real GPU's streams, even for fake tensors
     _move(graph.module, device)
     mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)

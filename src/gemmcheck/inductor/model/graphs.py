@@ -17,7 +17,7 @@ from gemmcheck.problem import Layout
 # The ATen operations that are GEMMs or hold some.
 MULTIPLIES = re.compile(
     r"(^|_)(b?mm|addb?mm|baddbmm|matmul|linear|addmv|mv|v?dot|trilinear)($|_)"
-    r"|attention|conv(?!ert)|rnn|lstm|gru"
+    r"|attention|conv(?!ert)|rnn|lstm|gru|transformer"
 )
 _MOST_RECOMPILATIONS = 1000  # past Dynamo's own limit, it would leave a layer to eager mode
 
