@@ -152,7 +152,6 @@ def test_integer_atomics_on_tensors(dtype, target):
 
 
 UNSIGNED = pytest.mark.xfail(
-    triton.__version__.startswith("3.7."),
     raises=AssertionError,
     strict=True,
     reason="Triton combines the lanes of a signed atomic as unsigned numbers; see docs/upstream-faults.md",

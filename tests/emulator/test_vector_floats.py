@@ -115,6 +115,7 @@ PLAIN = {
     "v_minimum3_f32": (F3, keeping_nan(minimum)),
     "v_maximum3_f32": (F3, keeping_nan(maximum)),
     "v_ldexp_f32": ("f32 < f32 i32", lambda a, b: a * 2.0 ** min(max(b, -400), 400)),
+    "v_fract_f32": (F1, lambda a: min(a % 1, 1 - 2**-24) if math.isfinite(a) else math.nan),
     "v_frexp_mant_f32": (F1, lambda a: math.frexp(a)[0]),
     **{f"v_frexp_exp_i32_{t}": (f"i32 < {t}", lambda a: math.frexp(a)[1]) for t in ("f32", "f64")},
     **{f"v_{name}_f32": approximate(function) for name, function in APPROXIMATED.items()},

@@ -110,7 +110,7 @@ def test_every_candidate_of_a_transformer_raises_no_false_alarm(model, name, act
         (["layers", "--candidate", "x"], "needs --kernel"),
         (["layers", "--workload", "my models.py"], "my models.py"),
         (["layers", "--target", "gpu"], "in the emulator only"),
-        (["mismatched"], "the model raised RuntimeError: mat1 and mat2 shapes"),
+        (["mismatched"], "cannot be multiplied (24x31 and 32x40), at "),
         pytest.param(["absent"], "has no function absent", marks=pytest.mark.slow),
         pytest.param(["without_inputs"], "and a tuple of example inputs", marks=pytest.mark.slow),
         pytest.param(["layers", "--kernel", "abc"], "no fused kernel with the label", marks=pytest.mark.slow),

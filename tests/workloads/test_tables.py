@@ -94,6 +94,7 @@ def test_long_runs_of_spaces_do_not_stall_the_reader(listed):
     assert listed("1" + " " * 8000 + "2" + " " * 8000 + "!\nm,n,k\n1,2,3\n") == {"mm-f16-1x2x3": 1}
 
 
-def test_whole_numbers_may_have_a_point_or_an_exponent(listed):
+def test_whole_numbers_may_have_a_point_or_an_exponent(listed, read):
     clean = listed("m,n,k,dtype,bias,a_offset\n10,4096,7,f16,4096,8\n")
     assert listed("m,n,k,dtype,bias,a_offset\n1.00E+01,4.096e3,7E+00,f16,4096.0,8.0\n") == clean
+    assert "may have been rounded" in str(read("m,n,k\n4.10E+03,8,8\n8,8,8\n").skipped)

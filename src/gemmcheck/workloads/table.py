@@ -231,11 +231,10 @@ class Table:
 
     def _size(self, name: str, text: str) -> int:
         if match := re.fullmatch(r"(\d)[.,]?(\d*)[eE]\+?(\d\d?)", text):
-            if len(match[2]) < int(match[3]):
+            digits, length = match[1] + match[2], int(match[3]) + 1
+            if len(digits) < length:
                 raise BadInput(f"{name} {shown(text)} may have been rounded; write it with all its digits")
-            text = f"{match[1]}{match[2][: int(match[3])]}.{match[2][int(match[3]) :]}".rstrip("0").rstrip(
-                "."
-            )
+            text = text if digits[length:].strip("0") else digits[:length]
         if not text.isdigit():
             if re.fullmatch(r"\d{1,3}[.,]000", text) and self._separator not in text:
                 raise BadInput(f"{name} {shown(text)} is ambiguous; write it with digits alone")

@@ -77,6 +77,7 @@ TABLE: dict[str, Definition] = {
     "v_min3_f32": (_F3, _of_three(floats.minimum)),
     "v_max3_f32": (_F3, _of_three(floats.maximum)),
     "v_med3_f32": (_F3, _median),
+    "v_fract_f32": (_F1, lambda a: np.minimum(a - np.floor(a), np.float32(1 - 2**-24))),
     "v_frexp_mant_f32": (_F1, lambda a: np.frexp(a)[0]),
     "v_frexp_exp_i32_f32": ("i32 < f32", _exponent),
     "v_ldexp_f32": ("f32 < f32 i32", np.ldexp),

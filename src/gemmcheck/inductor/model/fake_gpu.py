@@ -7,6 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch._functorch import aot_autograd
 from torch._inductor import compile_fx, config
 from torch._inductor.async_compile import AsyncCompile
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
@@ -120,12 +121,20 @@ def _put_on_gpu(values: list[Any]) -> None:
             value.fake_device = _GPU
 
 
+def _compiling_backward_at_once() -> AbstractContextManager[Any]:
+    setting = {"force_non_lazy_backward_lowering": True}
+    if hasattr(torch._functorch.config, *setting):
+        return torch._functorch.config.patch(setting)
+    make = aot_autograd.AOTConfig  # in torch 2.9, only this has the setting
+    return patch.object(aot_autograd, "AOTConfig", lambda **named: make(**named | setting))
+
+
 @contextmanager
 def _pretending() -> Iterator[None]:
-    eager_backward = {"force_non_lazy_backward_lowering": True, "enable_autograd_cache": False}
     with (
         config.patch(_SETTINGS),
-        torch._functorch.config.patch(eager_backward),
+        torch._functorch.config.patch(enable_autograd_cache=False),
+        _compiling_backward_at_once(),
         without_gpu.compiling(),
         patch.object(AsyncCompile, "triton", lambda *_args, **_named: None),
         patch("torch.cuda.amp.common.amp_definitely_not_available", lambda: False),

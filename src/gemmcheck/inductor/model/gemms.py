@@ -140,7 +140,10 @@ class _Watcher:
         self, tuning: _Tuning, product: Any, before: Any, after: Any, source: Callable[[], str]
     ) -> None:
         site = self._site(tuning.node)
-        operands = dict(zip(_operand_order(tuning.op), product.inputs, strict=True))
+        kernel, _ = product.make_kernel_render(
+            product
+        )  # in torch 2.9, `product.inputs` have lost their views
+        operands = dict(zip(_operand_order(tuning.op), kernel.input_nodes, strict=True))
         layouts = {name: pointwise.layout_of(node) for name, node in operands.items()}
         if not (problem := self._problem(tuning.op, tuning.node, layouts)):
             return

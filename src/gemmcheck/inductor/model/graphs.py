@@ -99,6 +99,7 @@ class _EagerWatch(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), named: Any = None) -> Any:
         name = op.__name__.partition(".")[0]
-        if not self._in_graph and MULTIPLIES.search(name):
+        is_forward = torch._C._current_autograd_node() is None  # a backward pass goes where its forward went
+        if is_forward and not self._in_graph and MULTIPLIES.search(name):
             self._found.omit(name, "it runs outside the compiled graphs", sites.current_site())
         return op(*args, **named or {})
