@@ -53,6 +53,10 @@ def assorted():
     return function, halves((24, 48), (48, 8), (8,), (1, 2, 8, 16))
 
 
+def sliced():
+    return lambda x, weight: x[32:] @ weight, halves((64, 64), (64, 64))
+
+
 def encoder():
     return nn.TransformerEncoderLayer(32, 4, 64, batch_first=True).half().eval(), halves((2, 8, 32))
 

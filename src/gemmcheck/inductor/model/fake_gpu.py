@@ -136,6 +136,7 @@ def _pretending() -> Iterator[None]:
         torch._functorch.config.patch(enable_autograd_cache=False),
         _compiling_backward_at_once(),
         without_gpu.compiling(),
+        torch.backends.cudnn.flags(enabled=False),  # a CUDA build would ask its driver about a convolution
         patch.object(AsyncCompile, "triton", lambda *_args, **_named: None),
         patch("torch.cuda.amp.common.amp_definitely_not_available", lambda: False),
         patch.object(torch.cuda, "is_bf16_supported", lambda *_args, **_named: True),

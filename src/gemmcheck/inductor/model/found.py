@@ -17,7 +17,8 @@ class Site:
     backward: bool = False
 
     def __str__(self) -> str:
-        place = " at ".join(filter(None, [self.module, self.file and f"{self.file}:{self.line}"]))
+        module = "module " * self.module[:1].isdigit() + self.module  # as in a Sequential
+        place = " at ".join(filter(None, [module, self.file and f"{self.file}:{self.line}"]))
         return "the backward pass of " * self.backward + (place or "the model")
 
 
