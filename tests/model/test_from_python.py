@@ -9,7 +9,7 @@ from torch import nn
 
 import gemmcheck
 from gemmcheck import Problem
-from gemmcheck.inductor.model.found import Gemm, Site
+from gemmcheck.inductor.model.found import ModelGemm, Site
 from gemmcheck.model.report import as_workload
 
 FEW = {"target": "gfx942", "max_candidates": 1, "ck_instances": 0}
@@ -59,7 +59,7 @@ def test_a_workload_file_gives_back_the_same_problems(gemmcheck, tmp_path):
         "bmm-f16-1x8x9x16",
         "mm_plus_mm-f32-32x32x32-c1:32-d32:1+3",
     ]
-    gemms = [Gemm(Problem.parse(each), sites=[Site()] * calls) for calls, each in enumerate(ids, 1)]
+    gemms = [ModelGemm(Problem.parse(each), sites=[Site()] * calls) for calls, each in enumerate(ids, 1)]
     (tmp_path / "gemms.csv").write_text(as_workload(gemms))
     read = json.loads(gemmcheck("shapes", tmp_path / "gemms.csv", "--json").stdout)
     assert {each["id"]: each["calls"] for each in read["problems"]} == {

@@ -13,7 +13,7 @@ from gemmcheck.ck.toolchain import toolchain_for
 from gemmcheck.core.candidate import Backend
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.core.target import Target
-from gemmcheck.inductor.model.found import Found, Gemm, Omission, Site
+from gemmcheck.inductor.model.found import Found, ModelGemm, Omission, Site
 from gemmcheck.model.sources import Source, find_gemms
 from gemmcheck.problem.function.options import Function
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
@@ -44,7 +44,7 @@ class Part:
 
     request: Request
     sites: list[Site] = field(default_factory=list)
-    formed: Gemm | None = None  # where the kernels are the model's own
+    formed: ModelGemm | None = None  # where the kernels are the model's own
     result: ProblemResult | None = None
 
 
@@ -116,7 +116,7 @@ def _parts(target: Target, source: Source, found: Found, options: Options) -> li
 
 
 def _parts_of(
-    gemm: Gemm, source: Source, options: Options, *, with_ck: bool
+    gemm: ModelGemm, source: Source, options: Options, *, with_ck: bool
 ) -> Iterator[tuple[object, Part]]:
     """Each with a key that equal checks share."""
     problem, alone = gemm.problem, Request(gemm.problem, max_candidates=options.max_candidates)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gemmcheck.checker.text import describe_counts, describe_target, describe_trouble
-from gemmcheck.inductor.model.found import Gemm, Omission
+from gemmcheck.inductor.model.found import ModelGemm, Omission
 from gemmcheck.model.checking import CheckedModel, Part, describe_sites
 from gemmcheck.problem import Problem
 
@@ -73,7 +73,7 @@ def as_json(checked: CheckedModel) -> dict[str, Any]:
     }
 
 
-def as_workload(gemms: Iterable[Gemm]) -> str:
+def as_workload(gemms: Iterable[ModelGemm]) -> str:
     calls = Counter(gemm.problem for gemm in gemms for _ in gemm.sites)
     rows = [{**_cells(problem), "calls": count} for problem, count in calls.items()]
     names = dict.fromkeys(["op", "dtype", "shape", "calls", *(name for row in rows for name in row)])

@@ -9,7 +9,7 @@ from gemmcheck.oracle import intervals
 from gemmcheck.oracle.intervals import Interval
 from gemmcheck.problem import Problem
 from gemmcheck.problem.dtypes import F32, TF32
-from gemmcheck.problem.fusion import Fusion, Operand
+from gemmcheck.problem.fusion import Fusion, OperandView
 from gemmcheck.support.errors import CannotCheck
 
 FUSED_TRIALS = ("integers", "reals", "positive")
@@ -131,7 +131,7 @@ class FusedTrial:
         return value
 
     def _factor(
-        self, operand: Operand, batch: int, rows: torch.Tensor, columns: torch.Tensor
+        self, operand: OperandView, batch: int, rows: torch.Tensor, columns: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The middle and the radius of what the matrix unit multiplies."""
         described, index = self._fusion.buffers[operand.buffer], _index(operand, batch, rows, columns)
@@ -152,7 +152,7 @@ class FusedTrial:
         return middle, torch.where(may_vanish, sizes, radius)
 
 
-def _index(operand: Operand, batch: int, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+def _index(operand: OperandView, batch: int, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
     batch_stride, row_stride, column_stride = (0, *operand.layout.strides)[-3:]
     return operand.layout.offset + batch * batch_stride + rows * row_stride + columns * column_stride
 

@@ -30,7 +30,7 @@ class Buffer:
 
 
 @dataclass(frozen=True)
-class Operand:
+class OperandView:
     """A view of a buffer, with the shape that the GEMM needs. A bias is expanded to the output's shape."""
 
     name: str
@@ -43,7 +43,7 @@ class Fusion:
     """Buffers go by their place in `buffers`, so the same layer in two places gives equal values."""
 
     buffers: tuple[Buffer, ...]
-    operands: tuple[Operand, ...]
+    operands: tuple[OperandView, ...]
     product: int  # the GEMM's own output
     arguments: tuple[int, ...]  # the buffers that the kernel takes, in order
 

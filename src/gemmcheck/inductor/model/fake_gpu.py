@@ -16,7 +16,7 @@ from torch.utils._device import _device_constructors
 from torch.utils._pytree import tree_leaves
 
 from gemmcheck.inductor.function import without_gpu
-from gemmcheck.inductor.model.graphs import Example, Graph
+from gemmcheck.inductor.model.graphs import Graph, GraphInput
 
 _CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
 _SETTINGS = {
@@ -40,7 +40,7 @@ def compile_graph(graph: Graph) -> None:
     _move(graph.module, device)
     mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
     with mode:
-        inputs = [_fake(each, device) if isinstance(each, Example) else each for each in examples]
+        inputs = [_fake(each, device) if isinstance(each, GraphInput) else each for each in examples]
     torch.set_float32_matmul_precision(graph.matmul_precision)
     with (
         _pretending(),
@@ -53,14 +53,14 @@ def compile_graph(graph: Graph) -> None:
         compile_fx.compile_fx(graph.module, inputs, _compile_on_gpu)
 
 
-def _fake(example: Example, device: Any) -> torch.Tensor:
+def _fake(example: GraphInput, device: Any) -> torch.Tensor:
     layout = example.layout
     storage = torch.empty(layout.offset + layout.extent, dtype=example.dtype, device=device)
     view = storage.as_strided(layout.shape, layout.strides, layout.offset)
     return view.detach().requires_grad_(example.requires_grad)
 
 
-def _lift_constants(module: Any) -> list[Example]:
+def _lift_constants(module: Any) -> list[GraphInput]:
     """A constant would be a real tensor on the GPU. One number becomes a fill, and others new inputs."""
     graph, lifted = module.graph, []
     for node in list(graph.nodes):
@@ -77,7 +77,7 @@ def _lift_constants(module: Any) -> list[Example]:
         new._dynamo_source = None
         node.replace_all_uses_with(new)
         graph.erase_node(node)
-        lifted.append(Example.of(value))
+        lifted.append(GraphInput.of(value))
     return lifted
 
 

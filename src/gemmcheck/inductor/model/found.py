@@ -37,7 +37,7 @@ class FormedKernel:
 
 
 @dataclass
-class Gemm:
+class ModelGemm:
     """Layers that give the same kernel share one of these."""
 
     problem: Problem
@@ -61,7 +61,7 @@ class Omission:
 
 @dataclass
 class Found:
-    gemms: list[Gemm] = field(default_factory=list)
+    gemms: list[ModelGemm] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
 
     def omit(self, what: str, reason: str, *sites: Site, in_scope: bool = False) -> None:

@@ -14,7 +14,7 @@ from torch._inductor.utils import Placeholder
 from torch._inductor.virtualized import V
 
 from gemmcheck.inductor.model import fake_gpu, pointwise
-from gemmcheck.inductor.model.found import FormedKernel, Found, Gemm, Site
+from gemmcheck.inductor.model.found import FormedKernel, Found, ModelGemm, Site
 from gemmcheck.inductor.model.graphs import MULTIPLIES, Graph
 from gemmcheck.inductor.model.sites import site_of
 from gemmcheck.inductor.triton.templates import config_of
@@ -92,7 +92,7 @@ class _Watcher:
                 values = dict(zip(_operand_order(op), (each.meta["val"] for each in node.args), strict=False))
                 layouts = {name: Layout(tuple(each.shape), each.stride()) for name, each in values.items()}
                 if problem := self._problem(op, node, layouts):
-                    self._add(Gemm(problem), self._site(node))
+                    self._add(ModelGemm(problem), self._site(node))
 
     def _site(self, node: Any) -> Site:
         return site_of(node, backward=self._lowering.is_backward)
@@ -149,7 +149,7 @@ class _Watcher:
             return
         names = [node.get_name() for node in operands.values()]
         shared = [name for name in problem.operands if names.count(operands[name].get_name()) > 1]
-        gemm = Gemm(problem, tuple(shared), before=_fused_ops(before), after=_fused_ops(after))
+        gemm = ModelGemm(problem, tuple(shared), before=_fused_ops(before), after=_fused_ops(after))
         if not (before or after or shared or any(each.offset for each in layouts.values())):
             self._add(gemm, site)
             return
@@ -161,16 +161,16 @@ class _Watcher:
                 gemm.kernels = [_rendered(product, each, source, arguments)[0] for each in tuning.templates]
         except CannotCheck as error:
             self._found.omit(f"the fused kernels of {problem}", str(error), site, in_scope=True)
-            gemm = Gemm(problem, gemm.shared)
+            gemm = ModelGemm(problem, gemm.shared)
         self._add(gemm, site)
 
-    def _same(self, gemm: Gemm) -> Gemm | None:
+    def _same(self, gemm: ModelGemm) -> ModelGemm | None:
         key = gemm.problem, gemm.shared, gemm.fusion
         return next(
             (each for each in self._found.gemms if (each.problem, each.shared, each.fusion) == key), None
         )
 
-    def _add(self, gemm: Gemm, site: Site) -> None:
+    def _add(self, gemm: ModelGemm, site: Site) -> None:
         if not (kept := self._same(gemm)):
             self._found.gemms.append(kept := gemm)
         kept.sites.append(site)

@@ -23,7 +23,7 @@ _MOST_RECOMPILATIONS = 1000  # past Dynamo's own limit, it would leave a layer t
 
 
 @dataclass(frozen=True)
-class Example:
+class GraphInput:
     """A graph's input, without its values."""
 
     layout: Layout
@@ -31,7 +31,7 @@ class Example:
     requires_grad: bool
 
     @classmethod
-    def of(cls, tensor: torch.Tensor) -> "Example":
+    def of(cls, tensor: torch.Tensor) -> "GraphInput":
         layout = Layout(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
         return cls(layout, tensor.dtype, tensor.requires_grad)
 
@@ -39,7 +39,7 @@ class Example:
 @dataclass(frozen=True)
 class Graph:
     module: Any
-    inputs: list[Any]  # each an `Example` or a number
+    inputs: list[Any]  # each an `GraphInput` or a number
     grad_enabled: bool
     autocast: Any  # the dtype, or None
     matmul_precision: str
@@ -77,7 +77,7 @@ def _is_module(value: Any) -> bool:
 
 def _described(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        return Example.of(value)
+        return GraphInput.of(value)
     return value.node.hint if isinstance(value, torch.SymInt) else value
 
 

@@ -10,7 +10,7 @@ from torch._inductor import ir
 from torch._inductor.virtualized import OpsWrapper, V
 
 from gemmcheck.problem import Layout
-from gemmcheck.problem.fusion import Buffer, Fusion, Operand, Step
+from gemmcheck.problem.fusion import Buffer, Fusion, OperandView, Step
 from gemmcheck.support.errors import CannotCheck
 
 # Of sympy's classes, as they occur in indices.
@@ -45,7 +45,9 @@ def fusion_of(
             buffers.append(Buffer(_name_of(node.get_dtype()), layout_of(node), steps))
         return numbers[name]
 
-    views = tuple(Operand(name, number(node.get_name()), layout_of(node)) for name, node in operands.items())
+    views = tuple(
+        OperandView(name, number(node.get_name()), layout_of(node)) for name, node in operands.items()
+    )
     own, taken = number(product.get_name()), tuple(map(number, arguments))
     return Fusion(tuple(buffers), views, own, taken)
 
