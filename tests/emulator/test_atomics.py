@@ -114,3 +114,14 @@ def test_waiting_for_more_workgroups_than_fit_the_gpu_is_a_deadlock():
 def test_waiting_for_what_nothing_writes_is_a_deadlock():
     with pytest.raises(Aborted, match=r"deadlock: `global_load_dword v5.* that nothing writes"):
         run(wait_for(1), {"v1": 0}, groups=3, data=np.zeros(1, np.uint32))
+
+
+def test_a_poll_that_overwrites_its_own_address_still_puts_the_stores_in_order():
+    """Each workgroup waits until the flag holds its number, stores that number, and passes the turn on."""
+    data = np.zeros(4, np.uint32)
+    code = f"""s_mov_b64 exec, 1; v_mov_b32_e32 v1, 0; v_mov_b32_e32 v4, s2
+        .LBB0_1:; v_mov_b32_e32 v5, 8; global_load_dword v5, v5, {DATA} sc1; s_waitcnt vmcnt(0)
+        v_cmp_ne_u32_e32 vcc, v4, v5; s_cbranch_vccnz .LBB0_1
+        global_store_dword v1, v4, {DATA} offset:12; v_add_u32_e32 v6, 1, v4; s_waitcnt vmcnt(0)
+        global_store_dword v1, v6, {DATA} offset:8"""
+    assert (run(code, groups=3, data=data).faults, data.tolist()) == ([], [0, 0, 3, 2])

@@ -1,5 +1,6 @@
 """Atomics in global memory. Each leaves a function of the old value and its data, and may return the old."""
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -81,7 +82,7 @@ def _instruction(
             waves.globals.note_poll(addresses, lanes)
             write(waves, old)
 
-    touches = sum({operand.mask for operand in (data, *address)})
+    touches = functools.reduce(operator.or_, (operand.mask for operand in (data, *address)))
     loads = result.mask if result else 0
     return Instruction(execute, touches=touches, queue="vector", loads=loads, polls=bool(result))
 

@@ -30,8 +30,7 @@ _LOADS = {
 _STORES = {**_WORDS, "byte": Width(1), "short": Width(2), "short_d16_hi": Width(2, half=1)}
 
 
-def _fetch(waves: Waves, locate: Locate, size: int) -> Array:
-    parts = locate(waves)
+def _fetch(waves: Waves, parts: list[tuple[Array, Array | None]], size: int) -> Array:
     data = [waves.globals.load(addresses, lanes, size // len(parts)) for addresses, lanes in parts]
     return data[0] if len(data) == 1 else np.concatenate(np.broadcast_arrays(*data), axis=3)
 
@@ -45,12 +44,15 @@ def _load(statement: Statement, locate: Locate, destination: Operand, width: Wid
     write = loaded_writer(destination, width)
 
     def poll(waves: Waves) -> None:
-        write(waves, _fetch(waves, locate, width.size))
-        addresses, lanes = locate(waves)[0]
-        if (addresses == addresses[..., :1]).all():  # a flag, and not a tile
+        parts = locate(waves)  # before the load, which may overwrite its own address
+        write(waves, _fetch(waves, parts, width.size))
+        addresses, lanes = parts[0]
+        enabled = True if lanes is None else lanes
+        highest = np.where(enabled, addresses, 0).max(axis=2, keepdims=True)
+        if ((addresses == highest) | np.logical_not(enabled)).all():  # a flag, and not a tile
             waves.globals.note_poll(addresses, lanes)
 
-    return poll if _polls(statement) else lambda waves: write(waves, _fetch(waves, locate, width.size))
+    return poll if _polls(statement) else lambda waves: write(waves, _fetch(waves, locate(waves), width.size))
 
 
 def _store(locate: Locate, source: Operand, width: Width) -> Execute:
@@ -73,7 +75,7 @@ def _load_to_lds(statement: Statement, offset: int, locate: Locate, width: Width
         statement.needs("cdna4")
 
     def execute(waves: Waves) -> None:
-        data = _fetch(waves, locate, width.size)
+        data = _fetch(waves, locate(waves), width.size)
         data = np.ascontiguousarray(np.broadcast_to(data, (*waves.shape, width.size)))
         waves.lds.store(waves.registers[M0] + LANES * width.size, offset, waves.lanes, data)
 
