@@ -43,7 +43,8 @@ def test_the_result_holds_every_value_of_its_inputs(op, width):
     assert ((result.low <= value) & (value <= result.high))[is_known].all()
     assert is_known.double().mean() > 0.2
     if not width:
-        assert ((result.high - result.low) / (1 + value.abs()))[is_known].quantile(0.9) < 2**-16
+        widest = 2**-16 if op == "erfcx" else 2**-17  # it grows as exp(x * x), and so magnifies a rounding
+        assert ((result.high - result.low) / (1 + value.abs()))[is_known].quantile(0.9) < widest
 
 
 def test_a_pole_makes_an_element_unknown():

@@ -28,8 +28,7 @@ _NAMED = {
     "flat_scratch_lo": (102, 1),
     "flat_scratch_hi": (103, 1),
 }
-_WIDTHS = {"u16": 16, "i16": 16, "f16": 16, "u32": 32, "i32": 32, "f32": 32, "u64": 64, "i64": 64, "mask": 64}
-_WIDTHS |= {"f64": 64}
+_WIDTHS = {f"{sort}{bits}": bits for sort in "uif" for bits in (16, 32, 64)} | {"mask": 64}
 _INLINE_INTEGERS = range(-16, 65)
 
 

@@ -140,9 +140,8 @@ class _Watcher:
         self, tuning: _Tuning, product: Any, before: Any, after: Any, source: Callable[[], str]
     ) -> None:
         site = self._site(tuning.node)
-        kernel, _ = product.make_kernel_render(
-            product
-        )  # in torch 2.9, `product.inputs` have lost their views
+        # In torch 2.9, `product.inputs` have lost their views, so the operands come from the kernel.
+        kernel, _ = product.make_kernel_render(product)
         operands = dict(zip(_operand_order(tuning.op), kernel.input_nodes, strict=True))
         layouts = {name: pointwise.layout_of(node) for name, node in operands.items()}
         if not (problem := self._problem(tuning.op, tuning.node, layouts)):

@@ -39,7 +39,7 @@ class GraphInput:
 @dataclass(frozen=True)
 class Graph:
     module: Any
-    inputs: list[Any]  # each an `GraphInput` or a number
+    inputs: list[Any]  # each a `GraphInput` or a number
     grad_enabled: bool
     autocast: Any  # the dtype, or None
     matmul_precision: str
