@@ -20,7 +20,7 @@ from triton.runtime.errors import OutOfResources
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
 from gemmcheck.api.kernel_fault import KernelFault
 from gemmcheck.core.results import Finding
-from gemmcheck.devices.emulated import finding_of
+from gemmcheck.devices.emulation import finding_of
 from gemmcheck.emulator.faults import Aborted, Unsupported
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine

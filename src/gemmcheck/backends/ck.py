@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from gemmcheck.backends.function import ForcedCandidate, InductorBackend
 from gemmcheck.ck import build, instances, known_issue_facts, package
 from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import toolchain_for
-from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer, Option
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Offer, Option
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.inductor.choice import Choice, CkChoice
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput
+
+if TYPE_CHECKING:
+    from gemmcheck.core.candidate import Numbers, TileOrder
 
 MAX_SPLITS = 65535  # they are the grid's third dimension
 
@@ -169,20 +174,22 @@ class CkCandidate(Candidate):
         splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
         return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
 
-    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
-        return None if self.arithmetic.splits > 1 else [self._workgroup_of(*each) for each in elements]
+    def tile_order(self) -> TileOrder | None:
+        return self._workgroups_of
 
-    def _workgroup_of(self, batch: int, row: int, column: int) -> int:
-        """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups."""
+    def _workgroups_of(self, batch: Numbers, row: Numbers, column: Numbers) -> Numbers:
+        """Tiles are numbered in bands of four rows, and then dealt to eight groups of workgroups.
+
+        The splits of K lie along the grid's last axis, as batches do.
+        """
         tile = self.instance.tile
         rows, columns = math.ceil(self.problem.m / tile.m), math.ceil(self.problem.n / tile.n)
-        band, row_in_band = divmod(row // tile.m, 4)
-        number = band * 4 * columns + column // tile.n * min(4, rows - band * 4) + row_in_band
+        band, row_in_band = np.divmod(row, 4)
+        number = band * 4 * columns + column * np.minimum(4, rows - band * 4) + row_in_band
         if rows > 1 and columns > 1:
             short, long_groups = divmod(rows * columns, 8)
-            if number < long_groups * (short + 1):
-                group, place = divmod(number, short + 1)
-            else:
-                group, place = divmod(number - long_groups, short)
+            in_long, in_short = np.divmod(number, short + 1), np.divmod(number - long_groups, max(short, 1))
+            group, place = np.where(number < long_groups * (short + 1), in_long, in_short)
             number = place * 8 + group
-        return batch * rows * columns + number
+        layers = batch + np.arange(self.arithmetic.splits)[:, None]
+        return (layers * rows * columns + number).ravel()

@@ -162,6 +162,10 @@ class ForcedCandidate(Candidate):
     alone: Candidate | None = None  # the choice by itself, if autotuning would first ask it about the sizes
     with_aten: bool = True
 
+    @property
+    def has_wrapper(self) -> bool:
+        return True
+
     def build(self, target: Target) -> Kernel:
         from gemmcheck.backends.function_kernel import ForcedKernel
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gemmcheck.core.candidate import Backend, Candidate, Kernel, Offer, Tile
 from gemmcheck.core.target import Target
 from gemmcheck.inductor.model.found import FormedKernel
 from gemmcheck.problem import Problem
 from gemmcheck.problem.fusion import Fusion
+
+if TYPE_CHECKING:
+    from gemmcheck.core.candidate import TileOrder
 
 
 @dataclass(frozen=True)
@@ -52,3 +56,11 @@ class FusedCandidate(Candidate):
         built = compile_first_config(autotuner, target, {})
         buffers = [self.fusion.name_of(each) for each in self.fusion.arguments]
         return TemplateKernel(autotuner, built, buffers, self.formed.numbers)
+
+    def tile_order(self) -> TileOrder | None:
+        from gemmcheck.inductor.triton import tile_order
+
+        assert self.tile is not None
+        return tile_order.of(
+            self.formed.source, self.formed.template, self.formed.numbers[-3], self.problem, self.tile
+        )

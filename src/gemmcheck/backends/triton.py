@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.backends.function import ForcedCandidate, InductorBackend
-from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Element, Kernel, Offer, Option, Tile
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Offer, Option, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
@@ -18,6 +18,7 @@ from gemmcheck.problem import Problem
 from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
 if TYPE_CHECKING:
+    from gemmcheck.core.candidate import TileOrder
     from gemmcheck.inductor.choice import Choice
     from gemmcheck.inductor.triton.templates import TemplateChoice
 
@@ -195,11 +196,10 @@ class TritonCandidate(Candidate):
         built = compile_first_config(autotuner, target, forwarded)
         return TemplateKernel(autotuner, built, (*self.operands, "out"), self.extra_arguments)
 
-    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
+    def tile_order(self) -> TileOrder | None:
         from gemmcheck.inductor.triton import tile_order
 
-        height, width, in_a_batch = self.config["BLOCK_M"], self.config["BLOCK_N"], self.extra_arguments[-3]
-        wanted = [(batch, (row // height, column // width)) for batch, row, column in elements]
-        tiles = frozenset(tile for _, tile in wanted)
-        owners = tile_order.owners(self.source, self.facts["template"], in_a_batch, tiles)
-        return [batch * in_a_batch + owners[tile] for batch, tile in wanted] if owners else None
+        assert self.tile is not None
+        return tile_order.of(
+            self.source, self.facts["template"], self.extra_arguments[-3], self.problem, self.tile
+        )

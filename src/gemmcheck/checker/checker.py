@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gemmcheck.backends.triton import Triton
-from gemmcheck.checker import jobs
+from gemmcheck.checker import jobs, shards
 from gemmcheck.checker.command_line import with_variables
 from gemmcheck.checker.keeping import Keeping
 from gemmcheck.checker.known_issues import KnownIssues
@@ -37,6 +37,7 @@ class Request:
     requires_tf32: bool = False  # a candidate that multiplies in plain f32 is then unchecked
     # The words that repeat it, before a candidate's own, where `gemmcheck check` does not. Empty if none do.
     command: tuple[str, ...] | None = None
+    every_workgroup: bool = False  # the emulator then takes no sample of a large problem
 
     def __str__(self) -> str:
         return str(self.problem)
@@ -128,16 +129,10 @@ class Checker:
         stops: list[Exception] = []
         while waiting and (room := wanted - len(result.candidates) + len(result.having("rejected"))) > 0:
             batch, waiting = waiting[:room], waiting[room:]
-            self.on_progress(0, len(batch))
             # Lists end with their largest tiles, which take longest and so should start first.
-            started = [
-                self.pool.submit(jobs.verify, each, trials, time_limit=each.time_limit)
-                for each in batch[::-1]
-            ]
-            for job in started:
-                job.add_done_callback(lambda _: self.on_progress(1, 0))
-            for candidate, job in zip(batch, started[::-1], strict=True):
-                result.candidates.append(self._verdict(request, candidate, job, stops))
+            started = [self._submit(request, each, trials) for each in batch[::-1]]
+            for candidate, parts in zip(batch, started[::-1], strict=True):
+                result.candidates.append(self._verdict(request, candidate, parts, stops))
                 result.subjects.append(candidate)
         known.label_result(result)
         if stops:
@@ -146,18 +141,39 @@ class Checker:
             self.keeping.keep_all(self.pool, zip(result.subjects, result.candidates, strict=True), trials)
         return result
 
-    def _verdict(
-        self, request: Request, candidate: Candidate, job: Future[CandidateResult], stops: list[Exception]
+    def _submit(
+        self, request: Request, candidate: Candidate, trials: Sequence[Trial]
+    ) -> list[Future[CandidateResult]]:
+        is_split = request.every_workgroup and self.target.emulated
+        parts, limit = shards.shards_of(candidate) if is_split else ([None], candidate.time_limit)
+        self.on_progress(0, len(parts))
+        started = [
+            self.pool.submit(jobs.verify, candidate, trials, None, each, time_limit=limit) for each in parts
+        ]
+        for job in started:
+            job.add_done_callback(lambda _: self.on_progress(1, 0))
+        return started
+
+    def _result(
+        self, candidate: Candidate, job: Future[CandidateResult], stops: list[Exception]
     ) -> CandidateResult:
         """Trouble that is not the candidate's is added to `stops`."""
         try:
-            result = job.result()
+            return job.result()
         except WorkerLost as loss:
-            result = self._lost(candidate, loss)
+            return self._lost(candidate, loss)
         except (CancelledError, CannotCheck, OSError) as stop:
             stops.append(stop)
-            result = jobs.blank_result(candidate)
-            result.reason = str(stop) or "interrupted"
+            return replace(jobs.blank_result(candidate), reason=str(stop) or "interrupted")
+
+    def _verdict(
+        self,
+        request: Request,
+        candidate: Candidate,
+        parts: list[Future[CandidateResult]],
+        stops: list[Exception],
+    ) -> CandidateResult:
+        result = shards.joined([self._result(candidate, job, stops) for job in parts])
         if request.requires_tf32 and result.executed and result.tf32 is False:
             result.reason = "it multiplies in plain f32, so TF32 was not tested"
             result.status = "failed" if result.findings else "unchecked"
@@ -186,6 +202,7 @@ class Checker:
             return ""
         words = list(request.command or ["gemmcheck", "check", *request.problem.arguments()])
         words += ["--target", self.target.argument, *selection, *trials, *["--strict"] * self._strict]
+        words += ["--workgroups", "all"] * request.every_workgroup
         return with_variables(words, self._environment, with_ck=request.backend.name == "ck")
 
 

@@ -2,12 +2,21 @@
 
 import itertools
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gemmcheck.amdgpu.assembly import kernel_names, read_kernel
 from gemmcheck.amdgpu.resources import resources
-from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, MachineCode, Offer, Rejected
+from gemmcheck.core.candidate import (
+    Backend,
+    Candidate,
+    CompileError,
+    Kernel,
+    MachineCode,
+    Offer,
+    Rejected,
+    Shard,
+)
 from gemmcheck.core.results import CandidateResult, Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, KEYS
@@ -36,21 +45,24 @@ def blank_result(candidate: Candidate) -> CandidateResult:
     )
 
 
-def verify(candidate: Candidate, trials: Sequence[Trial], most_rounds: int | None = None) -> CandidateResult:
+def verify(
+    candidate: Candidate, trials: Sequence[Trial], most_rounds: int | None = None, shard: Shard | None = None
+) -> CandidateResult:
     device, result = current.device(), blank_result(candidate)
     try:
         serve.announce("build")
         kernel = candidate.build(device.target)
         _describe(kernel, device.target, result)
         serve.announce("run")
-        for outcome in itertools.islice(device.run_trials(candidate, kernel, trials), most_rounds):
-            result.executed, result.share = True, outcome.share
+        for outcome in itertools.islice(device.run_trials(candidate, kernel, trials, shard), most_rounds):
+            if not result.executed:  # the first trial has the largest sample
+                result.executed, result.share, result.sample = True, outcome.share, outcome.sample
             result.instructions = result.instructions or outcome.instructions
             for code, (starts, entered) in outcome.blocks.items():
                 blocks = result.blocks.setdefault(code, {"count": len(starts), "missed": starts})
                 blocks["missed"] = sorted(set(blocks["missed"]) - entered)
             found = (*outcome.findings, *kernel.findings)
-            result.findings += [new for new in found if not _repeats(new, result.findings)]
+            add_findings(result, found)
             if any(finding.kind == "crash" for finding in outcome.findings):
                 break
         result.status = "passed"
@@ -70,8 +82,11 @@ def verify(candidate: Candidate, trials: Sequence[Trial], most_rounds: int | Non
     return result
 
 
-def _repeats(new: Finding, earlier: list[Finding]) -> bool:
-    return any((new.kind, new.facts) == (finding.kind, finding.facts) for finding in earlier)
+def add_findings(result: CandidateResult, found: Iterable[Finding]) -> None:
+    """One of each sort is enough."""
+    for new in found:
+        if not any((new.kind, new.facts) == (finding.kind, finding.facts) for finding in result.findings):
+            result.findings.append(new)
 
 
 def _describe(kernel: Kernel, target: Target, result: CandidateResult) -> None:

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(checker: Checker, request: Request) -> tuple[ProblemResult, Stopped | None]:
-    with showing_progress(checker):
+    with showing_progress(checker, "parts" if request.every_workgroup else "candidates"):
         job = checker.start(request)
         try:
             wait([job])
@@ -126,5 +126,5 @@ def _remark(candidate: CandidateResult, problem: Problem) -> str:
     if candidate.executed and problem.tf32 and candidate.tf32 is False:
         remarks.append("plain f32: it does not use TF32")
     if candidate.share < 1:
-        remarks.append(f"{100 * candidate.share:.2g}% of its workgroups executed")
+        remarks += [f"{100 * candidate.share:.2g}% of its workgroups executed", candidate.sample]
     return "; ".join(filter(None, remarks))

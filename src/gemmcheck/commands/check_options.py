@@ -54,6 +54,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME,...",
         help=f"the inputs to try, of {', '.join(trial.value for trial in Trial)}",
     )
+    add(
+        "--workgroups",
+        type=str.lower,
+        choices=("sample", "all"),
+        default="sample",
+        help="how much of a large problem the emulator executes",
+    )
     add("--strict", action="store_true", help="known upstream issues count as findings")
     add("--json", action="store_true")
 
@@ -75,9 +82,8 @@ def request_of(arguments: argparse.Namespace) -> Request:
     if arguments.max_candidates is not None and arguments.max_candidates < 1:
         raise BadInput(f"--max-candidates {arguments.max_candidates} must be 1 or more")
     select = _named(arguments.candidate) if arguments.candidate else None
-    return Request(
-        _problem(arguments), _backend(arguments), _trials(arguments), arguments.max_candidates, select
-    )
+    about = _problem(arguments), _backend(arguments), _trials(arguments)
+    return Request(*about, arguments.max_candidates, select, every_workgroup=arguments.workgroups == "all")
 
 
 def arguments_of(issue: KnownIssue) -> argparse.Namespace | None:

@@ -24,10 +24,10 @@ def counted(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
 
 
 @contextmanager
-def showing_progress(checker: Checker) -> Iterator[None]:
-    """A bar that counts the checker's candidates. Quick work shows none."""
+def showing_progress(checker: Checker, unit: str = "candidates") -> Iterator[None]:
+    """A bar that counts the checker's jobs. Quick work shows none."""
     lock = threading.Lock()
-    with _bar("candidates", 0, list[None]()) as bar:
+    with _bar(unit, 0, list[None]()) as bar:
 
         def advance(checked: int, offered: int) -> None:
             with lock:

@@ -7,7 +7,7 @@ torch. `offer`, `build` and everything on a kernel run in a worker.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,10 +37,16 @@ class Tile:
 
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
+    from numpy.typing import NDArray
 
     from gemmcheck.core.target import Target
     from gemmcheck.emulator.machine import Machine
+
+    Numbers = NDArray[np.int64]
+    # The workgroups, counted x first, of the tiles in these batches, rows of tiles and columns of tiles.
+    TileOrder = Callable[[Numbers, Numbers, Numbers], Numbers]
 
 Element = tuple[int, int, int]  # of the output: batch, row, column
 
@@ -112,9 +118,22 @@ class Candidate(ABC):
     def build(self, target: Target) -> Kernel:
         """May raise `Rejected` or `CompileError`."""
 
-    def workgroups_of(self, elements: Collection[Element]) -> list[int] | None:
-        """The workgroups expected to store these, counted x first, if known. Large problems need it."""
+    @property
+    def has_wrapper(self) -> bool:
+        """Whether generated Python code allocates its buffers and launches its kernels."""
+        return False
+
+    def tile_order(self) -> TileOrder | None:
+        """If it is known to give each tile a workgroup of its own. Only the largest problems need it."""
         return None
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of the jobs that together execute every workgroup of a candidate."""
+
+    number: int
+    count: int
 
 
 @dataclass

@@ -49,6 +49,7 @@ class CandidateResult:
     toolchain: str | None = None  # where that is not torch and Triton alone
     executed: bool = False
     share: float = 1.0  # of the workgroups, where a large problem was sampled
+    sample: str | None = None  # what that sample holds and leaves out
     code: str | None = None  # a hash of the machine code
     mfma: list[str] = field(default_factory=list)
     tf32: bool | None = None  # whether the code multiplies in TF32; None where it cannot be seen

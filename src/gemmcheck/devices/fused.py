@@ -1,76 +1,120 @@
 """Gives a model's fused kernel its buffers in the emulator, and judges what it stores in them."""
 
-import functools
 import math
-import random
 
 import numpy as np
 import torch
 
-from gemmcheck.core.candidate import Candidate
+from gemmcheck.amdgpu.architectures import Architecture
+from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
-from gemmcheck.devices import sampling
-from gemmcheck.emulator.memory import Addresses, Bytes, OnDemand, Recorded, Region
+from gemmcheck.devices import emulation
+from gemmcheck.devices.device import TrialResult
+from gemmcheck.devices.large import sample
+from gemmcheck.devices.large.budget import Budget, is_small
+from gemmcheck.devices.large.grid import Grid
+from gemmcheck.emulator.machine import Machine
+from gemmcheck.emulator.memory import Computed, Region, Sparse
+from gemmcheck.native.formula import Formula
+from gemmcheck.native.statements import take
 from gemmcheck.oracle.fused import PERIOD, FusedTrial
 from gemmcheck.support.errors import CannotCheck
 
-_RANDOM_WORKGROUPS = 2  # in each trial, beside the first and the last
+_ELEMENTS_AT_ONCE = 1 << 16
+
+Stores = tuple[torch.Tensor, torch.Tensor]  # the index and the value of each element
 
 
 class FusedRun:
-    """One trial. Inputs are generated on demand and stores are recorded, so no size needs much memory."""
+    """One trial. Inputs are computed as they are read and outputs are sparse, so no size needs much memory."""
 
-    def __init__(self, candidate: Candidate, trial: str) -> None:
+    def __init__(self, architecture: Architecture, candidate: Candidate, kernel: Kernel, trial: str) -> None:
         assert candidate.fusion is not None
         assert candidate.tile is not None
+        self._architecture, self._candidate, self._kernel = architecture, candidate, kernel
         self._problem, self._fusion, self._tile = candidate.problem, candidate.fusion, candidate.tile
-        self._name, self._trial = trial, FusedTrial(candidate.problem, candidate.fusion, trial)
-        self._outputs: dict[int, Recorded] = {}
-        self.regions = list(map(self._region, self._fusion.arguments))
-        self.workgroups: list[int] | None = None
-        if not sampling.is_small(self._problem):
-            count = (self._problem.batch or 1) * math.prod(self._tiles)
-            drawn = random.Random(trial).choices(range(count), k=_RANDOM_WORKGROUPS)
-            self.workgroups = [0, -1, *drawn]
+        self._name, self._grid = trial, Grid(candidate.problem, candidate.tile)
+        self._known: list[float] = []  # the share of each part's elements that have a defined result
 
-    def judge(self, workgroups: int) -> tuple[Finding | None, bool]:
-        """The verdict after so many workgroups, and whether it rests on most of the elements."""
-        shares = []
-        for buffer, region in self._outputs.items():
-            index, actual = self._stores(buffer, region)
+    @property
+    def is_telling(self) -> bool:
+        """Whether the verdict rests on most of the elements."""
+        return min(self._known, default=1) > 0.5
+
+    def run(self, first: bool) -> TrialResult:
+        order = None if is_small(self._problem) else self._candidate.tile_order()
+        if order is None:
+            if not is_small(self._problem) and not Budget(self._candidate).is_quick:
+                raise CannotCheck(sample.UNKNOWN_ORDER)
+            return self._run_part(None, first)
+        tiles = np.sort(
+            sample.choose(self._grid, self._name, Budget(self._candidate).fused_tile_seconds, first)
+        )
+        result, step = TrialResult([], share=0), max(_ELEMENTS_AT_ONCE // (self._tile.m * self._tile.n), 1)
+        for part in np.split(tiles, range(step, len(tiles), step)):
+            result.add(
+                self._run_part(
+                    order(*self._grid.positions(part)), first and part[0] in (tiles[0], tiles[-len(part)])
+                )
+            )
+            if any(finding.kind == "wrong-result" for finding in result.findings):
+                break
+        result.share = min(round(result.share, 12), 1)
+        result.sample = sample.describe(self._grid, tiles) if len(tiles) < self._grid.count else None
+        return result
+
+    def _run_part(self, workgroups: np.typing.NDArray[np.int64] | None, checks_races: bool) -> TrialResult:
+        trial = FusedTrial(self._problem, self._fusion, self._name)
+        regions = {buffer: self._region(trial, buffer) for buffer in self._fusion.arguments}
+        options = {"checks_races": checks_races, "workgroups": workgroups, "logs_stores": True}
+        machine = emulation.machine_for(self._architecture, self._candidate, **options)
+        addresses = emulation.execute(machine, self._candidate, self._kernel, list(regions.values()))
+        stores = {
+            buffer: self._stores(machine, buffer, region, addresses[region.name])
+            for buffer, region in regions.items()
+            if isinstance(region, Sparse)
+        }
+        result = emulation.outcome(
+            machine, self._judge(trial, stores, None if workgroups is None else len(workgroups))
+        )
+        if workgroups is not None and machine.launches:
+            result.share = len(workgroups) / machine.launches[-1].workgroups
+        return result
+
+    def _judge(self, trial: FusedTrial, stores: dict[int, Stores], workgroups: int | None) -> Finding | None:
+        for buffer, (index, actual) in stores.items():
             if finding := self._misplaced(buffer, index):
-                return finding, True
-            expected = self._trial.stored(buffer, index)
+                return finding
+            expected = trial.stored(buffer, index)
             known = ~(expected.low.isnan() | expected.high.isnan())
             wrong = known & ~((expected.low <= actual) & (actual <= expected.high))
             if wrong.any():
-                return self._mismatch(buffer, index, actual, expected.low, expected.high, wrong), True
-            shares.append(float(known.double().mean()))
-        return self._incomplete(workgroups), min(shares) > 0.5
+                return self._mismatch(buffer, index, actual, expected.low, expected.high, wrong)
+            self._known.append(float(known.double().mean()))
+        return self._incomplete(trial, stores, workgroups)
 
-    @property
-    def _tiles(self) -> tuple[int, int]:
-        return math.ceil(self._problem.m / self._tile.m), math.ceil(self._problem.n / self._tile.n)
-
-    def _region(self, buffer: int) -> Region:
+    def _region(self, trial: FusedTrial, buffer: int) -> Region:
         described, name = self._fusion.buffers[buffer], self._fusion.name_of(buffer)
         items, size = (
             described.layout.offset + described.layout.extent,
             getattr(torch, described.dtype).itemsize,
         )
         if buffer in self._fusion.outputs:
-            self._outputs[buffer] = Recorded(name, items * size)
-            return self._outputs[buffer]
-        period = self._trial.values(buffer).view(torch.uint8).numpy().view(f"u{size}")
-        return OnDemand(name, items, size, functools.partial(_bytes, period))
+            return Sparse(name, items * size)
+        period = trial.values(buffer).view(torch.uint8).numpy()
+        return Computed(
+            name, items, Formula(lambda index, table: take(table, index % PERIOD, f"u{size}"), period)
+        )
 
-    def _stores(self, buffer: int, region: Recorded) -> tuple[torch.Tensor, torch.Tensor]:
-        """The index and the value of each element that was stored."""
+    def _stores(self, machine: Machine, buffer: int, region: Sparse, address: int) -> Stores:
         dtype = getattr(torch, self._fusion.buffers[buffer].dtype)
-        if not region.writes:
-            return torch.empty(0, dtype=torch.int64), torch.empty(0)
-        index, data = region.elements(dtype.itemsize)
-        return torch.from_numpy(index), torch.from_numpy(data).view(dtype).ravel().double()
+        places = [
+            (each.addresses[:, None] + np.arange(0, each.size, dtype.itemsize)).ravel()
+            for each in machine.stores
+        ]
+        offsets = np.unique(np.concatenate([np.empty(0, np.int64), *places])) - address
+        index = torch.from_numpy(offsets[(offsets >= 0) & (offsets < region.size)] // dtype.itemsize)
+        return index, torch.from_numpy(region.data).view(dtype)[index].double()
 
     def _misplaced(self, buffer: int, index: torch.Tensor) -> Finding | None:
         layout, name = self._fusion.buffers[buffer].layout, self._fusion.name_of(buffer)
@@ -87,22 +131,23 @@ class FusedRun:
             return Finding("out-of-bounds", message, facts={"access": "write", "operand": name})
         return None
 
-    def _incomplete(self, workgroups: int) -> Finding | None:
+    def _incomplete(
+        self, trial: FusedTrial, stores: dict[int, Stores], workgroups: int | None
+    ) -> Finding | None:
         """Each workgroup owes one whole tile of every output."""
         problem, tile = self._problem, self._tile
         product = self._fusion.buffers[self._fusion.product].layout
-        *batch, rows, columns = product.coordinates(self._trial.products_used)
+        *batch, rows, columns = product.coordinates(trial.products_used)
         corners = torch.stack([*batch, rows - rows % tile.m, columns - columns % tile.n]).unique(dim=1)
         areas = (problem.m - corners[-2]).clamp(max=tile.m) * (problem.n - corners[-1]).clamp(max=tile.n)
-        due = int(areas.sum()) if self.workgroups else math.prod(product.shape)
-        for buffer, region in self._outputs.items():
-            count = len(self._stores(buffer, region)[0].unique())
-            if count < due:
+        due = int(areas.sum()) if workgroups else math.prod(product.shape)
+        for buffer, (index, _) in stores.items():
+            if (count := len(index)) < due:
                 name = self._fusion.name_of(buffer)
                 return self._finding(
                     f"{due - count} of {due} elements of {name} were never written", "unwritten"
                 )
-        if self.workgroups and len(areas) < workgroups:
+        if workgroups and len(areas) < workgroups:
             return self._finding(f"{workgroups} workgroups wrote only {len(areas)} tiles", "unwritten")
         return None
 
@@ -130,7 +175,3 @@ class FusedRun:
     def _finding(self, text: str, symptom: str, detail: str = "", *, everywhere: bool = False) -> Finding:
         facts = {"trial": self._name, "symptom": symptom, "everywhere": everywhere}
         return Finding("wrong-result", f"{text} ({self._name} trial){detail}", facts=facts)
-
-
-def _bytes(period: np.typing.NDArray[np.unsignedinteger], index: Addresses) -> Bytes:
-    return period.take(index % PERIOD).view(np.uint8)

@@ -1,25 +1,30 @@
 """An emulated MI GPU: map memory, launch kernels, then read what they did wrong and what they cost."""
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.amdgpu.assembly import KernelText, read_kernel
-from gemmcheck.emulator import races, schedule
-from gemmcheck.emulator.arrays import Array
+from gemmcheck.emulator import races
+from gemmcheck.emulator.execution import Execution, Footprints, Settings
 from gemmcheck.emulator.faults import Aborted, Fault
 from gemmcheck.emulator.launch import Launch
-from gemmcheck.emulator.memory import POISON_BYTE, Bytes, Memory, Stored
-from gemmcheck.emulator.program import decode_kernel
-from gemmcheck.emulator.spaces import GlobalSpace, LocalSpace, PrivateSpace
-from gemmcheck.emulator.start import start_waves
-from gemmcheck.emulator.trace import Trace
+from gemmcheck.emulator.memory import Memory
+from gemmcheck.emulator.program import COUNTS, Program, decode_kernel
+from gemmcheck.emulator.strays import Strays
+from gemmcheck.emulator.trace import GlobalAccesses, Trace
 
-_BATCH_WAVES = 512  # more would push a kernel's live registers out of the CPU's cache
+_BATCH_WAVES = 512
 _WAVES_OF_A_COMPUTE_UNIT = 32  # at most
+
+# The workgroups of a launch that are executed, or None for all. They count x first, and -1 is the last.
+Chosen = Sequence[int] | NDArray[np.int64] | None
 
 
 class Machine:
@@ -27,14 +32,16 @@ class Machine:
         self,
         architecture: Architecture,
         *,
-        step_limit: int = 10_000,
+        step_limit: int | Callable[[Launch], int] = 10_000,
         checks_races: bool = True,
         checks_hazards: bool = False,
-        workgroups: Sequence[int] | None = None,
+        logs_stores: bool = False,
+        workgroups: Chosen | Callable[[Launch], Chosen] = None,
+        on_footprints: Callable[[Launch, Footprints], None] | None = None,
     ) -> None:
         """`step_limit` bounds the rounds of any loop. `checks_hazards` demands the hardware's wait states.
 
-        Given `workgroups`, only those are executed. They count x first, and -1 is the last.
+        `on_footprints` learns where the workgroups store, in an array that is reused afterwards.
         """
         self.architecture = architecture
         self.memory = Memory()
@@ -43,97 +50,71 @@ class Machine:
         # For each kernel's code hash, the first instructions of all its basic blocks and of those that ran.
         self.blocks: dict[str, tuple[set[int], set[int]]] = {}
         self.launches: list[Launch] = []
+        self.stores: list[GlobalAccesses] = []  # with `logs_stores`
+        self._logs_stores = logs_stores
         self._step_limit, self._checks_races, self._workgroups = step_limit, checks_races, workgroups
-        self._checks_hazards = checks_hazards
+        self._checks_hazards, self._on_footprints = checks_hazards, on_footprints
 
     def fill(self, address: int, value: int, size: int) -> None:
         """hipMemset."""
         trace = Trace(None, checks_races=False)
-        addresses = (address + np.arange(size)).reshape(1, 1, -1)
-        data = np.full((*addresses.shape, 1), value, np.uint8)
-        GlobalSpace(self.memory, trace, np.zeros(1)).store(addresses, None, data)
+        if size:
+            Strays(self.memory, trace).fill(address, value, size)
         self.faults += trace.faults
 
     def launch(self, launch: Launch) -> None:
         """Raises `Unsupported` or `Aborted`."""
         kernel = read_kernel(launch.assembly, launch.name)
-        decode_kernel(kernel, self.architecture.name)
+        program = decode_kernel(kernel, self.architecture.name)
         launch.check_limits(kernel)
-        if self._lds_bytes(kernel, launch) > self.architecture.lds_bytes:
-            raise Aborted(f"the launch asks for {self._lds_bytes(kernel, launch)} bytes of LDS")
+        lds_bytes = kernel.metadata[".group_segment_fixed_size"] + launch.lds_bytes
+        if lds_bytes > self.architecture.lds_bytes:
+            raise Aborted(f"the launch asks for {lds_bytes} bytes of LDS")
         self.launches.append(launch)
-        outputs = [each for each in self.memory.regions() if each.writable and isinstance(each, Stored)]
-        before = [region.data.copy() for region in outputs] if self._checks_races else []
+        most_waves = self.architecture.compute_units * _WAVES_OF_A_COMPUTE_UNIT
+        step_limit = self._step_limit(launch) if callable(self._step_limit) else self._step_limit
+        on_footprints = self._on_footprints and functools.partial(self._on_footprints, launch)
+        self._run(
+            launch,
+            kernel,
+            program,
+            Settings(step_limit, most_waves, lds_bytes, self._logs_stores, on_footprints),
+        )
+
+    def executed_workgroups(self, launch: Launch) -> NDArray[np.int64]:
+        chosen = self._workgroups(launch) if callable(self._workgroups) else self._workgroups
+        if chosen is None:
+            return np.arange(launch.workgroups)
+        numbers = np.asarray(chosen, np.int64)
+        return np.unique(numbers[numbers < launch.workgroups] % launch.workgroups)
+
+    def _run(self, launch: Launch, kernel: KernelText, program: Program, settings: Settings) -> None:
+        before = self.memory.twin() if self._checks_races else self.memory
         trace = Trace(kernel, launch.source, checks_races=self._checks_races)
         if self._checks_hazards:
             races.check_hazards(kernel, self.architecture, trace)
-        counts, blind_read = self._run(kernel, launch, trace, POISON_BYTE)
-        self.instructions.update(counts)
-        if self._checks_races:
-            races.check_stores(trace)
-        if blind_read is not None:
-            self._follow_blind_read(
-                kernel, launch, trace, blind_read, list(zip(outputs, before, strict=True))
-            )
-        self.faults += trace.faults
-
-    def executed_workgroups(self, launch: Launch) -> Array:
-        if self._workgroups is None:
-            return np.arange(launch.workgroups)
-        return np.unique(
-            [number % launch.workgroups for number in self._workgroups if number < launch.workgroups]
-        )
-
-    def _follow_blind_read(
-        self, kernel: KernelText, launch: Launch, trace: Trace, read: int, before: list[tuple[Stored, Bytes]]
-    ) -> None:
-        """Unwritten LDS matters only if the stores change with its contents, so run again with others."""
-        after = [region.data.copy() for region, _ in before]
-        for region, data in before:
-            region.data[:] = data
-        again = Trace(kernel, checks_races=True)
-        self._run(kernel, launch, again, lds_fill=0)
-        for (region, _), data in zip(before, after, strict=True):
-            region.data[:] = data
-        races.check_unwritten_lds(trace, again, read)
-
-    def _run(
-        self, kernel: KernelText, launch: Launch, trace: Trace, lds_fill: int
-    ) -> tuple[Counter[str], int | None]:
-        """The instruction counts, and an instruction that read unwritten LDS, if any did."""
-        blocks = decode_kernel(kernel, self.architecture.name)
-        starts = {block.instructions[0][0] for block in blocks}
-        _, entered = self.blocks.setdefault(kernel.code_hash, (starts, set()))
-        segment = np.frombuffer(launch.argument_segment(kernel), np.uint8)
-        arguments_at = self.memory.map(Stored("the kernel's arguments", segment))
-        lds_bytes = self._lds_bytes(kernel, launch)
-        counts: Counter[str] = Counter()
-        blind_read = None
-
-        def start(workgroups: Array) -> schedule.Batch:
-            waves = start_waves(self.architecture, kernel, launch, workgroups, arguments_at)
-            waves.globals = GlobalSpace(self.memory, trace, workgroups)
-            waves.lds = LocalSpace(len(workgroups), lds_bytes, lds_fill, trace)
-            waves.scratch = PrivateSpace(kernel.metadata[".private_segment_fixed_size"])
-            return schedule.Batch(blocks, waves, trace, self._step_limit, entered)
-
-        most_waves = self.architecture.compute_units * _WAVES_OF_A_COMPUTE_UNIT
-        try:
-            with np.errstate(all="ignore"):
-                for batch in schedule.run(self._batches(launch), start, trace, most_waves):
-                    counts.update(batch.counts)
-                    if trace.checks_races:
-                        found = races.check_batch(blocks, trace, batch.waves.shape[1], lds_bytes)
-                        blind_read = found if blind_read is None else blind_read
-        finally:
-            self.memory.unmap(arguments_at)
-        return counts, blind_read
-
-    def _batches(self, launch: Launch) -> list[Array]:
         chosen = self.executed_workgroups(launch)
-        waves = len(chosen) * math.ceil(math.prod(launch.block) / WAVE_SIZE)
-        return np.array_split(chosen, math.ceil(waves / _BATCH_WAVES)) if waves else []
+        batches = (
+            np.array_split(chosen, math.ceil(len(chosen) * launch.waves / _BATCH_WAVES))
+            if len(chosen)
+            else []
+        )
+        execution = Execution(kernel, program, program.rows, self.memory, trace, settings)
+        execution.run(launch, batches)
+        self._count(kernel, program, execution.executions)
+        if execution.watch:
+            races.check_stores(trace)
+        if execution.watch and (read := execution.watch.blind_read) is not None:
+            # Unwritten LDS matters only if the stores change with its contents, so run again with others.
+            again = Trace(kernel, checks_races=False)
+            other_lds = replace(settings, lds_fill=0, logs_stores=True, on_footprints=None)
+            Execution(kernel, program, program.rows, before, again, other_lds).run(launch, batches)
+            races.check_unwritten_lds(trace, again, read)
+        self.faults += trace.faults
+        self.stores += trace.stores if self._logs_stores else []
 
-    @staticmethod
-    def _lds_bytes(kernel: KernelText, launch: Launch) -> int:
-        return kernel.metadata[".group_segment_fixed_size"] + launch.lds_bytes
+    def _count(self, kernel: KernelText, program: Program, executions: NDArray[np.int64]) -> None:
+        self.instructions.update(dict(zip(COUNTS, (executions @ program.counts).tolist(), strict=True)))
+        starts = [block.numbers.start for block in program.blocks]
+        _, entered = self.blocks.setdefault(kernel.code_hash, (set(starts), set()))
+        entered.update(starts[block] for block in np.flatnonzero(executions).tolist())

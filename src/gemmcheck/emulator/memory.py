@@ -1,96 +1,109 @@
 """Global memory: named regions, far apart, each with exact bounds."""
 
+import copy
+import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemmcheck.emulator.faults import Unsupported
+from gemmcheck.emulator.state import REGION
+from gemmcheck.native.formula import Formula
+from gemmcheck.native.statements import address_of
 
 Addresses = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 
 POISON_BYTE = 0xFF  # repeated, it is a NaN in every float format
 _SPACING_BITS = 41  # more than any operand, so a stray access cannot land in a neighbour
+_NO_RESERVE = 0x4000  # Linux's MAP_NORESERVE, which Python names only from 3.13 on
 
 
 class Region(ABC):
-    """Offsets and sizes are in bytes. Data has one row for each offset."""
+    """Offsets and sizes are in bytes."""
 
     def __init__(self, name: str, size: int, writable: bool) -> None:
         self.name, self.size, self.writable = name, size, writable
 
     @abstractmethod
-    def read(self, offsets: Addresses, size: int) -> Bytes: ...
+    def read(self, offsets: Addresses, size: int) -> Bytes:
+        """One row for each offset."""
 
-    def write(self, offsets: Addresses, data: Bytes) -> None:
-        raise Unsupported(f"{self.name} is not stored, so it cannot be written")
+    def twin(self) -> "Region":
+        """One that a launch can write to in its place."""
+        return self
+
+    @abstractmethod
+    def for_generated_code(self) -> tuple[int, int, int]:
+        """The last three fields of a `REGION`."""
 
 
 class Stored(Region):
-    """Backed by an array, which is written in place."""
+    """Backed by a contiguous array, which is written in place."""
 
     def __init__(self, name: str, data: Bytes, *, writable: bool = False) -> None:
         super().__init__(name, data.size, writable)
+        if not data.flags.c_contiguous or data.itemsize != 1:
+            raise ValueError(f"the data of {name} is not a contiguous array of bytes")
         self.data = data
 
     def read(self, offsets: Addresses, size: int) -> Bytes:
-        items, indices = self._items(offsets, size)
-        values = items.take(indices) if items.flags.contiguous else items[indices]
-        return values.view(np.uint8).reshape(-1, size)
+        return self.data[offsets[:, None] + np.arange(size)]
 
-    def write(self, offsets: Addresses, data: Bytes) -> None:
-        items, indices = self._items(offsets, data.shape[1])
-        items[indices] = np.ascontiguousarray(data).view(items.dtype)[:, 0]
+    def fill(self, start: int, end: int, value: int) -> None:
+        self.data[start:end] = value
 
-    def _items(self, offsets: Addresses, size: int) -> tuple[NDArray[np.void], Addresses]:
-        """A view whose items are `size` bytes long, and the offsets as indices into it."""
-        if size in _FAST_TYPES and not np.bitwise_or.reduce(offsets) & (size - 1):
-            return self.data[: self.size & -size].view(_FAST_TYPES[size]), offsets >> (size.bit_length() - 1)
-        return np.ndarray((self.size - size + 1,), f"V{size}", self.data, strides=(1,)), offsets
+    def twin(self) -> Region:
+        return Stored(self.name, self.data.copy(), writable=True) if self.writable else self
+
+    def for_generated_code(self) -> tuple[int, int, int]:
+        return address_of(self.data), 0, 0
 
 
-_FAST_TYPES = {1: "u1", 2: "u2", 4: "u4", 8: "u8", 16: "c16"}
-
-
-def item_type(size: int) -> str:
-    """A dtype of this many bytes that NumPy moves quickly."""
-    return _FAST_TYPES.get(size) or f"V{size}"
-
-
-class OnDemand(Region):
-    """Too large to allocate: `generate` gives the bytes of the items with the given indices."""
-
-    def __init__(self, name: str, items: int, item_size: int, generate: Callable[[Addresses], Bytes]) -> None:
-        super().__init__(name, items * item_size, writable=False)
-        self._item_size, self._generate = item_size, generate
-
-    def read(self, offsets: Addresses, size: int) -> Bytes:
-        if (np.bitwise_or.reduce(offsets) | size) % self._item_size:
-            raise Unsupported(f"a read of part of an element of {self.name}, which is generated on demand")
-        indices = (offsets // self._item_size)[:, None] + np.arange(size // self._item_size)
-        return self._generate(indices.ravel()).reshape(-1, size)
-
-
-class Recorded(Region):
-    """Too large to allocate: only what is written is kept."""
+class Sparse(Stored):
+    """Too large to allocate. It starts as zeros, and only the pages that are touched take memory."""
 
     def __init__(self, name: str, size: int) -> None:
-        super().__init__(name, size, writable=True)
-        self.writes: list[tuple[Addresses, Bytes]] = []
+        self._pages = mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+        self._pages.madvise(mmap.MADV_NOHUGEPAGE)
+        super().__init__(name, np.frombuffer(self._pages, np.uint8)[:size], writable=True)
+
+    def twin(self) -> Region:
+        """It starts as zeros again."""
+        return Sparse(self.name, self.size)
+
+    def fill(self, start: int, end: int, value: int) -> None:
+        """Zeros give the pages back."""
+        first, last = -(-start // mmap.PAGESIZE) * mmap.PAGESIZE, end // mmap.PAGESIZE * mmap.PAGESIZE
+        if value or first >= last:
+            super().fill(start, end, value)
+        else:
+            self._pages.madvise(mmap.MADV_DONTNEED, first, last - first)
+            self.data[start:first] = self.data[last:end] = 0
+
+
+class Computed(Region):
+    """Too large to allocate: a formula gives each item when it is read."""
+
+    def __init__(self, name: str, items: int, formula: Formula) -> None:
+        super().__init__(name, items * formula.item_size, writable=False)
+        self._formula = formula
 
     def read(self, offsets: Addresses, size: int) -> Bytes:
-        raise Unsupported(f"a read of {self.name}, which is too large to be stored")
+        item_size = self._formula.item_size
+        if (np.bitwise_or.reduce(offsets) | size) % item_size:
+            raise Unsupported(f"a read of part of an element of {self.name}, which is generated on demand")
+        indices = (offsets // item_size)[:, None] + np.arange(size // item_size)
+        return self._formula(indices).view(np.uint8)
 
-    def write(self, offsets: Addresses, data: Bytes) -> None:
-        self.writes.append((offsets, data))
-
-    def elements(self, size: int) -> tuple[Addresses, Bytes]:
-        """The index and the bytes of each item that was written, in that order. There must be some."""
-        places = [(at[:, None] + np.arange(0, data.shape[1], size)).ravel() for at, data in self.writes]
-        values = [data.reshape(-1, size) for _, data in self.writes]
-        return np.concatenate(places) // size, np.concatenate(values)
+    def for_generated_code(self) -> tuple[int, int, int]:
+        return (
+            self._formula.table_address,
+            self._formula.code.address,
+            self._formula.item_size.bit_length() - 1,
+        )
 
 
 class Memory:
@@ -108,8 +121,18 @@ class Memory:
     def unmap(self, address: int) -> None:
         del self._regions[address >> _SPACING_BITS]
 
-    def regions(self) -> Iterator[Region]:
-        return (region for _, region in self._regions.values())
+    def twin(self) -> "Memory":
+        """With what it holds now, and unaffected by later writes."""
+        twin = copy.copy(self)
+        twin._regions = {slot: (start, region.twin()) for slot, (start, region) in self._regions.items()}
+        return twin
+
+    def table(self) -> NDArray[np.void]:
+        """The regions as generated code looks them up."""
+        places = self._regions.values()
+        return np.array(
+            [(at, at + each.size, each.writable, *each.for_generated_code()) for at, each in places], REGION
+        )
 
     def nearest(self, address: int) -> tuple[Region | None, int]:
         """The region that an address is in or near, and its offset from that region's start."""
@@ -118,13 +141,8 @@ class Memory:
 
     def split(
         self, addresses: Addresses, size: int
-    ) -> Iterator[tuple[Region | None, Addresses, slice | NDArray[np.bool_]]]:
+    ) -> Iterator[tuple[Region | None, Addresses, NDArray[np.bool_]]]:
         """The accesses by region: their offsets, and which they are. Those in no region come with None."""
-        lowest = int(addresses.min())
-        region, offset = self.nearest(lowest)
-        if region and offset >= 0 and offset + int(addresses.max()) - lowest + size <= region.size:
-            yield region, addresses - (lowest - offset), slice(None)
-            return
         stray = np.ones(addresses.shape, bool)
         for start, region in self._regions.values():
             inside = (addresses >= start) & (addresses <= start + region.size - size)

@@ -1,67 +1,114 @@
-"""Decodes a kernel's text into basic blocks of executable instructions."""
+"""A kernel as basic blocks, and as the table of rows that the generated code walks through."""
 
 import functools
-from collections import Counter
+import itertools
+import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES
+import numpy as np
+
 from gemmcheck.amdgpu.assembly import KernelText
+from gemmcheck.emulator.decoding import decode
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Execute, Instruction, Statement
-from gemmcheck.emulator.isa import DECODERS
+from gemmcheck.emulator.instruction import Instruction
+from gemmcheck.emulator.isa import control
+from gemmcheck.emulator.state import EXEC, M0, REGISTERS, ROW, VCC, VGPR0
+from gemmcheck.native.function import Function
+from gemmcheck.native.statements import address_of
+
+__all__ = ["BasicBlock", "Program", "Rows", "decode", "decode_kernel"]
+
+_IMPLIED = 3 << EXEC | 3 << VCC | 1 << M0 | 1 << VGPR0
+_OWN_ROW = struct.Struct("2q48x")  # a handler and its operand
+COUNTS = ("total", "mfma", "memory")
 
 
 @dataclass(frozen=True)
 class BasicBlock:
-    instructions: list[tuple[int, Instruction]]  # with their numbers in the kernel
-    body: list[tuple[int, Execute]]
+    numbers: range  # of its instructions
+    flow: str | None
     target: int  # the block that its branch leads to
-    counts: Counter[str]
-    poll: int | None  # an instruction of it that polls memory
-
-    @property
-    def last(self) -> Instruction:
-        return self.instructions[-1][1]
+    successors: tuple[int, ...]
 
 
-@functools.lru_cache(maxsize=8)
-def decode_kernel(kernel: KernelText, architecture: str) -> list[BasicBlock]:
-    """Refuses a kernel with anything unknown in it, executed or not."""
-    decoded = [(number, decode(text, architecture)) for number, text in enumerate(kernel.instructions)]
-    after_flow = [number + 1 for number, instruction in decoded if instruction.flow]
-    starts = sorted({0, *kernel.labels.values(), *after_flow} - {len(decoded)})
-    block_at = {start: index for index, start in enumerate(starts)}
-    blocks = []
-    for start, end in zip(starts, [*starts[1:], len(decoded)], strict=True):
-        instructions = decoded[start:end]
-        label = instructions[-1][1].label
-        if label and label not in kernel.labels:
-            raise Unsupported(f"a branch to {label}, which is not in the kernel")
-        counts = Counter(
-            total=end - start,
-            mfma=sum(text.startswith("v_mfma") for text in kernel.instructions[start:end]),
-            memory=sum(instruction.queue is not None for _, instruction in instructions),
-        )
-        body = [(number, each.execute) for number, each in instructions if each.execute]
-        target = block_at.get(kernel.labels[label], len(starts)) if label else -1
-        poll = next((number for number, each in instructions if each.polls), None)
-        blocks.append(BasicBlock(instructions, body, target, counts, poll))
-    return blocks
+class Program:
+    def __init__(self, kernel: KernelText, architecture: str) -> None:
+        """Refuses a kernel with anything unknown in it, executed or not."""
+        self.instructions = instructions = [decode(text, architecture) for text in kernel.instructions]
+        self.forms = forms = [each.form for each in instructions]
+        after_flow = [number for number, form in enumerate(forms, 1) if form.flow]
+        bounds = sorted({0, *kernel.labels.values(), *after_flow, len(forms)})
+        block_at = {start: index for index, start in enumerate(bounds)}
+        self.blocks = []
+        for index, (start, end) in enumerate(itertools.pairwise(bounds)):
+            label, flow = instructions[end - 1].label, forms[end - 1].flow
+            if label and label not in kernel.labels:
+                raise Unsupported(f"a branch to {label}, which is not in the kernel")
+            target = block_at[kernel.labels[label]] if label else -1
+            successors = [target] * bool(label) + [index + 1] * (flow not in ("jump", "end", "trap"))
+            inside = tuple(each for each in successors if each < len(bounds) - 1)
+            self.blocks.append(BasicBlock(range(start, end), flow, target, inside))
+        distinct = set(forms)
+        self.polls = any(form.polls for form in distinct)
+        sorts = {form: (1, form.mnemonic.startswith("v_mfma"), bool(form.queue)) for form in distinct}
+        by_sort = np.frombuffer(b"".join(map({f: bytes(s) for f, s in sorts.items()}.get, forms)), np.uint8)
+        # For each block, how many of its instructions are of each sort in `COUNTS`.
+        self.counts = np.add.reduceat(by_sort.reshape(-1, len(COUNTS)), bounds[:-1], dtype=np.int64)
+        used = _IMPLIED
+        for instruction in instructions:
+            used |= instruction.registers
+        self.registers = [register for register in range(REGISTERS) if used >> register & 1]
+
+    @functools.cached_property
+    def rows(self) -> "Rows":
+        return Rows(self, self.instructions, {})
 
 
-@functools.lru_cache(maxsize=1 << 15)
-def decode(text: str, architecture: str) -> Instruction:
-    statement = Statement(text, ARCHITECTURES[architecture])
-    decoder = DECODERS.get(statement.mnemonic)
-    if decoder is None:
-        raise Unsupported(f"the emulator does not know the instruction `{text}`")
-    try:
-        instruction = decoder(statement)
-        if statement.modifiers:
-            raise Unsupported(f"the modifier {', '.join(statement.modifiers)}")
-        if statement.encoding in ("_sdwa", "_dpp"):
-            raise Unsupported(f"the encoding {statement.encoding}")
-    except (Unsupported, KeyError, ValueError, IndexError) as error:
-        raise Unsupported(f"the emulator does not understand `{text}`: {error}") from None
-    instruction.touches |= statement.mask & ~instruction.loads
-    return instruction
+class Rows:
+    def __init__(
+        self, program: Program, instructions: Sequence[Instruction | None], jumps: Mapping[int, int]
+    ) -> None:
+        """An instruction that is None is left out. `jumps` says which blocks always go on at which."""
+        rows, starts, branches = [], [], []
+        self._numbers: list[int] = []
+        forms = {each.form for each in instructions if each}
+        handlers = {form: struct.pack("q", form.code.address) for form in forms if form.code}
+
+        def add(code: Function, number: int, operand: int = 0) -> None:
+            rows.append(_OWN_ROW.pack(code.address, operand))
+            self._numbers.append(number)
+
+        for index, block in enumerate(program.blocks):
+            starts.append(len(rows))
+            add(control.enter_block(), block.numbers.start, index)
+            for number in block.numbers:
+                if (each := instructions[number]) and (code := handlers.get(each.form)):
+                    rows.append(code + each.fields)
+                    self._numbers.append(number)
+                    if each.form.polls:
+                        add(control.rest(), number)
+            if index in jumps:
+                add(control.jump(), block.numbers[-1])
+            if index in jumps or (block.target >= 0 and instructions[block.numbers[-1]]):
+                branches.append((len(rows) - 1, jumps.get(index, block.target)))
+        starts.append(len(rows))
+        add(control.past_the_end(), len(instructions) - 1)
+        self._table = np.frombuffer(bytearray().join(rows), ROW)
+        self.address = address_of(self._table)
+        for row, target in branches:
+            self._table["operands"][row, 0] = self.address + starts[target] * ROW.itemsize
+
+    def number_of(self, row: int) -> int:
+        """The instruction at this address."""
+        return self._numbers[(row - self.address) // ROW.itemsize]
+
+    def numbers_of(self, rows: np.typing.NDArray[np.int64]) -> np.typing.NDArray[np.int64]:
+        return self._number_table[(rows - self.address) // ROW.itemsize]
+
+    @functools.cached_property
+    def _number_table(self) -> np.typing.NDArray[np.int64]:
+        return np.array(self._numbers)
+
+
+decode_kernel = functools.lru_cache(maxsize=8)(Program)

@@ -1,127 +1,138 @@
-"""Runs a launch's batches of waves to the end.
+"""The order in which waves run.
 
-In a batch, the waves that are furthest behind go next, so they rejoin the rest. A wave that has polled
-memory, as one does that waits for a lock, rests until no other wave can run. That ends a round.
+The workgroups of a batch run one after another, and the waves of a workgroup take turns up to each barrier.
+A wave that has polled memory, as one does that waits for a lock, rests until no other wave can run. That
+ends a round.
 """
 
-from collections import Counter
+import functools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.faults import Aborted
-from gemmcheck.emulator.program import BasicBlock
-from gemmcheck.emulator.trace import LdsAccess, Trace
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.emulator.batch import Batch
+from gemmcheck.emulator.start import start_wave
+from gemmcheck.emulator.state import BATCH, LAUNCH, WAVE_LOG, State
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.function import Function
+from gemmcheck.native.statements import (
+    Record,
+    call,
+    fill,
+    generate,
+    leave,
+    load,
+    loop,
+    repeat,
+    stack,
+    store,
+    when,
+)
+from gemmcheck.native.values import Value, value_of
 
-_ENDED = 1 << 30
 _ROUNDS_OF_A_TURN = 256
 
 
-class Batch:
-    def __init__(
-        self, blocks: list[BasicBlock], waves: Waves, trace: Trace, step_limit: int, entered: set[int]
-    ) -> None:
-        """No block may run more than `step_limit` times. Those that run add their start to `entered`."""
-        self.waves, self._entered = waves, entered
-        self._blocks, self._trace, self._step_limit = blocks, trace, step_limit
-        self._positions = np.zeros((*waves.shape[:2], 1), np.int32)
-        self._at_barrier = np.zeros(self._positions.shape, bool)
-        self._visits, self._executions = [0] * len(blocks), [0] * len(blocks)
-        self._steps: list[tuple[int, Array | None]] = []
-        self._lds: list[LdsAccess] = []
-        self.last_poll = 0  # an instruction
+@functools.cache
+def round_of_a_batch() -> Function:
+    """It takes the addresses of a `LAUNCH` and a `BATCH`."""
 
-    @property
-    def waves_left(self) -> int:
-        return int(np.count_nonzero(self._positions != _ENDED))
+    def run(launch_address: Value, batch_address: Value) -> None:
+        launch, batch = Record(LAUNCH, launch_address), Record(BATCH, batch_address)
+        with loop(0, batch["count"]) as index:
+            memory = batch["memory"] + index * batch["stride"]
+            with when(batch["has_started"] == 0):
+                _start_workgroup(launch, batch, index, memory)
+            _change(launch, memory, State.RESTING, State.RUNNING)
+            _run_workgroup(launch, memory)
+        batch["has_started"] = 1
 
-    @property
-    def counts(self) -> Counter[str]:
-        """The wave-instructions executed, by sort."""
-        counts: Counter[str] = Counter()
-        for block, count in zip(self._blocks, self._executions, strict=True):
-            counts.update({sort: number * count for sort, number in block.counts.items()})
-        return counts
-
-    def take_turn(self) -> bool:
-        """Whether it is stuck: it is back in an earlier state, so only another batch can free it."""
-        self._trace.steps, self._trace.lds = self._steps, self._lds
-        earlier: list[Any] = []
-        for number in range(1, _ROUNDS_OF_A_TURN):
-            self._run_round()
-            if not self.waves_left:
-                break
-            state: list[Any] = [self._trace.changes, self._positions, self._at_barrier, *self.waves.state()]
-            if len(earlier) == len(state) and all(
-                np.all(a == b) for a, b in zip(earlier, state, strict=True)
-            ):
-                return True
-            if number.bit_count() == 1:  # Brent's way to find a cycle of any length
-                earlier = [np.copy(each) for each in state]
-        return False
-
-    def _run_round(self) -> None:
-        blocks, waves, trace, positions = self._blocks, self.waves, self._trace, self._positions
-        at_barrier, resting = self._at_barrier, np.zeros(positions.shape, bool)
-        while True:
-            runnable = np.where(at_barrier | resting, _ENDED, positions)
-            index = int(runnable.min())
-            if index == _ENDED:
-                return
-            if index == len(blocks):
-                raise Aborted("execution runs past the last instruction", "trap")
-            block, active = blocks[index], runnable == index
-            self._visits[index] += 1
-            if self._visits[index] > self._step_limit:
-                where, limit = trace.place(block.instructions[0][0]), self._step_limit
-                raise Aborted(f"endless loop: {where} hit the step limit of {limit} rounds", "endless")
-            self._entered.add(block.instructions[0][0])
-            count = int(np.count_nonzero(active))
-            self._executions[index] += count
-            waves.activate(None if count == active.size else active)
-            if trace.checks_races:
-                trace.steps.append((index, waves.active))
-            for trace.instruction, execute in block.body:
-                execute(waves)
-
-            flow = block.last.flow
-            if flow == "trap":
-                raise Aborted(f"the kernel traps at {trace.place(block.instructions[-1][0])}", "trap")
-            positions[active] = _ENDED if flow == "end" else index + 1
-            if block.last.condition:
-                positions[active & block.last.condition(waves)] = block.target
-            if block.poll is not None:
-                resting |= active
-                self.last_poll = block.poll
-            if flow == "barrier":
-                at_barrier |= active
-            if flow in ("barrier", "end"):  # a barrier does not wait for waves that have ended
-                at_barrier &= ~(at_barrier | (positions == _ENDED)).all(axis=1, keepdims=True)
+    return generate(run)
 
 
-def run(
-    unstarted: Iterable[Array], start: Callable[[Array], Batch], trace: Trace, most_waves: int
-) -> Iterator[Batch]:
-    """Each batch as it ends, while the trace still holds its steps.
+def _each_wave(launch: Record, memory: Value) -> Iterator[tuple[Value, Wave]]:
+    with loop(0, launch["wave_count"]) as number:
+        yield number, Wave(launch.address, memory + number * launch["wave_bytes"], value_of(0))
+
+
+def _start_workgroup(launch: Record, batch: Record, index: Value, memory: Value) -> None:
+    lds = memory + batch["lds_at"]
+    fill(lds, launch["lds_fill"], launch["lds_size"])
+    is_watched = (batch["logs"] != 0) & ((index == 0) | (index == batch["count"] - 1))
+    logs = Record(WAVE_LOG, batch["logs"]).item((index != 0) * launch["wave_count"])
+    for number, wave in _each_wave(launch, memory):
+        wave.header["workgroup"] = load(batch["workgroups"] + 8 * index, np.int64)
+        wave.header["lds"], wave.header["state"] = lds, int(State.RUNNING)
+        wave.header["log"] = ops.where(is_watched, logs.item(number).address, 0)
+        start_wave(wave, number)
+
+
+def _change(launch: Record, memory: Value, old: State, new: State) -> None:
+    for _, wave in _each_wave(launch, memory):
+        with when(wave.header["state"] == int(old)):
+            wave.header["state"] = int(new)
+
+
+def _run_workgroup(launch: Record, memory: Value) -> None:
+    states = stack(8)
+    with repeat() as go_on_if:
+        store(states, value_of(0))
+        for _, wave in _each_wave(launch, memory):
+            with when(wave.header["state"] == int(State.RUNNING)), repeat() as while_running:
+                row = wave.header["next"]
+                following = call(load(row, np.int64), launch.address, wave.header.address, row)
+                while_running(following)
+                wave.header["next"] = following
+            with when(launch["has_failed"]):
+                leave()
+            store(states, load(states, np.int64) | wave.header["state"])
+        seen = load(states, np.int64)
+        are_all_waiting = seen == int(State.AT_BARRIER)  # a barrier does not wait for waves that have ended
+        with when(are_all_waiting):
+            _change(launch, memory, State.AT_BARRIER, State.RUNNING)
+        go_on_if(are_all_waiting | (seen & int(State.RUNNING) != 0))
+
+
+class Deadlock(Exception):
+    def __init__(self, row: int, is_gpu_full: bool) -> None:
+        self.row, self.is_gpu_full = row, is_gpu_full
+
+
+def run(unstarted: Iterable[Batch], changes: Callable[[], int], most_waves: int) -> Iterator[Batch]:
+    """Each batch as it ends. `changes` grows whenever global memory may have changed.
 
     A batch that does not poll ends in its first turn. One that does may be waiting for a later batch, which
     then starts beside it, unless the GPU would be full with `most_waves`.
     """
-    workgroups, live = list(unstarted)[::-1], list[Batch]()
-    while workgroups or live:
-        if workgroups and sum(batch.waves_left for batch in live) < most_waves:
-            live.append(start(workgroups.pop()))
-        changes, stuck = trace.changes, []
+    batches, live = iter(unstarted), list[Batch]()
+    is_last = False
+    while live or not is_last:
+        if not is_last and sum(batch.waves_left for batch in live) < most_waves:
+            new = next(batches, None)
+            live, is_last = (live, True) if new is None else ([*live, new], False)
+        before, stuck = changes(), []
         for batch in live:
-            stuck.append(batch.take_turn())
+            stuck.append(_take_turn(batch, changes))
             if not batch.waves_left:
                 yield batch
         live = [batch for batch in live if batch.waves_left]
         is_full = sum(batch.waves_left for batch in live) >= most_waves
-        if live and all(stuck) and trace.changes == changes and (is_full or not workgroups):
-            place = trace.place(live[0].last_poll)
-            writer = "the workgroups that fit the GPU at once never write" if workgroups else "nothing writes"
-            raise Aborted(f"deadlock: {place} waits for a value that {writer}", "endless", (place,))
+        if live and all(stuck) and changes() == before and (is_full or is_last):
+            raise Deadlock(live[0].resting_row(), not is_last and next(batches, None) is not None)
+
+
+def _take_turn(batch: Batch, changes: Callable[[], int]) -> bool:
+    """Whether it is stuck: it is back in an earlier state, so only another batch can free it."""
+    earlier = None
+    for number in range(1, _ROUNDS_OF_A_TURN):
+        batch.run_round()
+        if not batch.waves_left:
+            break
+        is_kept = number.bit_count() == 1  # Brent's way to find a cycle of any length
+        if is_kept or (earlier and earlier[0] == changes()):
+            state = changes(), batch.state()
+            if state == earlier:
+                return True
+            earlier = state if is_kept else earlier
+    return False

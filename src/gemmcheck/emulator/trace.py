@@ -1,55 +1,46 @@
-"""What one launch did: its faults so far and, for the race rules, what it executed and touched."""
+"""What one launch did: its faults so far and, for the race rules, what it did to global memory."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.amdgpu.assembly import KernelText
-from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Fault, Place
-from gemmcheck.emulator.memory import Addresses
+from gemmcheck.emulator.memory import Addresses, Bytes
+from gemmcheck.emulator.state import Access
 
 
 @dataclass(frozen=True)
-class LdsAccess:
-    step: int  # into `Trace.steps`
-    instruction: int
-    addresses: Array
-    lanes: Array | None
+class GlobalAccesses:
+    """Of one sort and size. The last two fields have a row for each lane, and the others for each wave."""
+
+    access: Access
     size: int
-    data: Array | None  # None for a read
-
-
-@dataclass(frozen=True)
-class GlobalAccess:
-    time: int  # how many came before it
-    instruction: int
+    times: NDArray[np.int64]  # how many came before it
+    instructions: NDArray[np.int64]
+    workgroups: NDArray[np.int64]
+    lane_counts: NDArray[np.int64]
     addresses: Addresses
-    data: Array  # of a store
-    batch: Array  # the workgroups that executed it
-    lanes: Array  # those of their lanes that the addresses and data belong to
+    data: Bytes  # of stores
 
-    @property
-    def workgroups(self) -> Array:
-        """Of each address."""
-        return np.broadcast_to(self.batch, self.lanes.shape)[self.lanes]
+    def for_each_lane(self, field: NDArray[np.int64]) -> NDArray[np.int64]:
+        return field.repeat(self.lane_counts)
 
 
 class Trace:
     def __init__(self, kernel: KernelText | None, source: str = "", *, checks_races: bool) -> None:
         """Without a kernel, it follows a call of hipMemset."""
         self.checks_races = checks_races
-        self.instruction = 0  # the one that is executing
         self.faults: list[Fault] = []
-        self.changes = 0  # grows whenever global memory may have changed
-        self.stores: list[GlobalAccess] = []
-        self.atomics: list[GlobalAccess] = []
-        self.polls: list[GlobalAccess] = []
-        # Of the current batch of workgroups: each block that ran with the waves that ran it, and its LDS use.
-        self.steps: list[tuple[int, Array | None]] = []
-        self.lds: list[LdsAccess] = []
-        self._kernel, self._source = kernel, source
+        self.accesses: list[GlobalAccesses] = []  # stores, atomics and polls
+        self._kernel, self._source, self._time = kernel, source, 0
+
+    @property
+    def stores(self) -> list[GlobalAccesses]:
+        return [each for each in self.accesses if each.access is Access.STORE]
 
     def place(self, instruction: int) -> Place:
         if self._kernel is None:
@@ -66,21 +57,19 @@ class Trace:
             places = tuple(map(self.place, instructions))
             self.faults.append(Fault(kind, message.format(*places), facts, places))
 
-    def note_lds(self, addresses: Array, lanes: Array | None, size: int, data: Array | None) -> None:
-        if self.checks_races:
-            lanes, data = (None if array is None else _watched(array) for array in (lanes, data))
-            addresses = _watched(addresses)
-            self.lds.append(LdsAccess(len(self.steps) - 1, self.instruction, addresses, lanes, size, data))
-
-    def note(
-        self, log: list[GlobalAccess], addresses: Array, data: Array, batch: Array, lanes: Array
-    ) -> None:
-        """`log` is one of its own three."""
-        if self.checks_races:
-            time = len(self.stores) + len(self.atomics) + len(self.polls)
-            log.append(GlobalAccess(time, self.instruction, addresses, data, batch, lanes))
-
-
-def _watched(array: Array) -> Array:
-    """Waits and LDS are checked in a batch's first and last workgroup: one inside, one on the edge."""
-    return array if len(array) <= 2 else array[:: len(array) - 1].copy()
+    def note(self, entries: NDArray[np.void], instructions: NDArray[np.int64]) -> None:
+        """Copies them out of the generated code's log."""
+        sorts = entries["size"] * len(Access) + entries["access"]
+        for sort in np.flatnonzero(np.bincount(sorts)).tolist():
+            size, access = divmod(sort, len(Access))
+            chosen = np.flatnonzero(sorts == sort)
+            lanes = np.unpackbits(entries["lanes"][chosen].view(np.uint8), bitorder="little").view(bool)
+            kept = WAVE_SIZE * size * (access == Access.STORE)
+            addresses, data = entries["addresses"][chosen].ravel(), entries["data"][chosen, :kept]
+            if not lanes.all():
+                addresses, data = addresses[lanes], data.view(f"V{size}").ravel()[lanes] if kept else data
+            counts = lanes.reshape(-1, WAVE_SIZE).sum(axis=1)
+            about = self._time + chosen, instructions[chosen], entries["workgroup"][chosen], counts
+            rows = data.view(np.uint8).reshape(-1, size)
+            self.accesses.append(GlobalAccesses(Access(access), size, *about, addresses, rows))
+        self._time += len(entries)

@@ -1,111 +1,162 @@
-"""The registers of many waves that execute in lockstep.
-
-A register is an immutable array that broadcasts to (workgroup, wave, lane), so a value that is the same
-along an axis is stored and computed once. Waves that are elsewhere in the program are masked out.
-"""
+"""A wave as the code of one instruction sees it. Its methods generate that code."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
-from gemmcheck.emulator.arrays import Array, join, uniform, unpack_lanes
-from gemmcheck.emulator.spaces import GlobalSpace, LocalSpace, PrivateSpace
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
+from gemmcheck.emulator.faults import Unsupported
+from gemmcheck.emulator.operands import Operand, parse_operand, width_of
+from gemmcheck.emulator.state import (
+    EXEC,
+    LAUNCH,
+    REGISTER_BYTES,
+    REGISTERS,
+    ROW,
+    WAVE,
+    Service,
+    State,
+    register_offset,
+)
+from gemmcheck.native import ops
+from gemmcheck.native.function import Function
+from gemmcheck.native.statements import Record, call, generate, leave, load, stack, store, when
+from gemmcheck.native.values import Like, Value, value_of
 
-T = TypeVar("T")
-
-# One numbering for all registers; the scalar ones keep their hardware numbers.
-VCC, M0, EXEC, VGPR0, AGPR0, REGISTERS = 106, 124, 126, 128, 384, 640
-_ALL_LANES = 2**WAVE_SIZE - 1
+# These two only serve to say what an instruction reads and writes.
+SCC, SCRATCH = Operand("scc", REGISTERS, 1), Operand("scratch", REGISTERS + 1, 1)
+EXEC_PAIR, VCC_PAIR = parse_operand("exec"), parse_operand("vcc")
 
 
-_UNWRITTEN = uniform(0x7FFF7FFF)  # a NaN in every float format
+def join(low: Value, high: Value) -> Value:
+    return low | high.astype(np.uint64) << 32
 
 
-class Waves:
-    globals: GlobalSpace
-    lds: LocalSpace
-    scratch: PrivateSpace
-
-    def __init__(self, architecture: Architecture, groups: int, waves: int, flushes_f32: bool) -> None:
-        self.architecture = architecture
-        self.shape = (groups, waves, WAVE_SIZE)
-        self.flushes_f32 = flushes_f32
-        self.registers: list[Array] = [_UNWRITTEN] * REGISTERS
-        self.active: Array | None = None  # the waves that execute now; None for all
-        self.lanes: Array | None = None  # their enabled lanes; None for all
-        self._derived: dict[Hashable, tuple[list[Array], Any]] = {}
-        self._pairs: list[Array | None] = [None] * (VGPR0 // 2)  # aligned SGPR pairs, as 64 bits
-        self._scc: Callable[[], Array] = lambda: uniform(False, bool)
-        self.set_scalar_pair(EXEC, uniform(_ALL_LANES, np.uint64))
-
-    def activate(self, active: Array | None) -> None:
-        if active is not None or self.active is not None:
-            self.active = active
-            self._update_lanes()
-
-    def state(self) -> list[Array]:
-        """All that decides what the waves do next, beside their positions and global memory."""
-        return [*self.registers, self.scc, self.lds.bytes, *self.scratch.words.values()]
-
-    def derived(self, key: Hashable, span: slice, compute: Callable[[list[Array]], T]) -> T:
-        """`compute` of these registers, kept under `key` for as long as they hold the same arrays."""
-        registers = self.registers[span]
-        kept = self._derived.get(key)
-        if kept is None or not all(map(operator.is_, kept[0], registers)):
-            kept = self._derived[key] = registers, compute(registers)
-        return kept[1]
-
-    def set_vector(self, register: int, value: Array) -> None:
-        if self.lanes is not None:
-            value = np.where(self.lanes, value, self.registers[register])
-        self.registers[register] = value
-
-    def set_regardless_of_exec(self, register: int, value: Array) -> None:
-        if self.active is not None:
-            value = np.where(self.active, value, self.registers[register])
-        self.registers[register] = value
-
-    def set_scalar(self, register: int, value: Array) -> None:
-        self.set_regardless_of_exec(register, value)
-        self._pairs[register >> 1] = None
-        if register >= EXEC:
-            self._update_lanes()
-
-    def scalar_pair(self, register: int) -> Array:
-        pair = self._pairs[register >> 1]
-        if pair is None:
-            pair = self._pairs[register >> 1] = join(*self.registers[register : register + 2])
-        return pair
-
-    def set_scalar_pair(self, register: int, value: Array) -> None:
-        if self.active is not None:
-            value = np.where(self.active, value, self.scalar_pair(register))
-        self._pairs[register >> 1] = value
-        halves = value.view(np.uint32)
-        self.registers[register : register + 2] = halves[..., :1], halves[..., 1:]
-        if register == EXEC:
-            self._update_lanes()
+class Wave:
+    def __init__(self, launch: Value, wave: Value, row: Value) -> None:
+        self.launch, self.header, self.row = Record(LAUNCH, launch), Record(WAVE, wave), Record(ROW, row)
+        self.reads: set[Operand] = set()
+        self.writes: set[Operand] = set()
+        self.constants: dict[int, str] = {}  # the kind of value that the constant in each slot is read as
+        self._exec = join(*(load(wave + register_offset(EXEC + half), np.uint32) for half in (0, 1)))
 
     @property
-    def scc(self) -> Array:
-        return self._scc()
+    def exec(self) -> Value:
+        """As it was when the instruction began."""
+        self.reads.add(EXEC_PAIR)
+        return self._exec
 
-    def set_scc(self, compute: Callable[[], Array]) -> None:
-        """Most conditions are never read, so they are computed on demand."""
-        if self.active is None:
-            self._scc = compute
-        else:
-            value = np.where(self.active, compute(), self._scc())
-            self._scc = lambda: value
+    @property
+    def enabled(self) -> Value:
+        return self.exec.view(bool)
 
-    def _update_lanes(self) -> None:
-        mask = self.scalar_pair(EXEC)
-        lanes = None if (mask == _ALL_LANES).all() else unpack_lanes(mask)
-        if self.active is not None:
-            lanes = self.active if lanes is None else lanes & self.active
-        self.lanes = lanes
+    @property
+    def scc(self) -> Value:
+        self.reads.add(SCC)
+        return self.header["scc"] != 0
+
+    @scc.setter
+    def scc(self, value: Value) -> None:
+        self.writes.add(SCC)
+        self.header["scc"] = value
+
+    def source(self, operand: Operand, kind: str = "u32") -> Value:
+        """The address of its first register, or of a constant's bits as a value of `kind`."""
+        if operand.constant is not None:
+            assert operand.slot is not None
+            self.constants[operand.slot] = kind
+        elif not operand.count:
+            raise Unsupported(f"{operand.text} as a value")
+        self.reads.add(operand)
+        offset = self._offset(operand)
+        # The choice is made when the code runs, so that one function serves registers and constants.
+        return ops.where(offset <= register_offset(REGISTERS), self.header.address + offset, offset)
+
+    def destination(self, operand: Operand, count: int) -> Value:
+        operand.check_count(count)
+        self.writes.add(operand)
+        return self.header.address + self._offset(operand)
+
+    def words(self, operand: Operand, count: int, lanes: int = WAVE_SIZE) -> list[Value]:
+        operand.check_count(count)
+        first = self.source(operand)
+        return [load(first + index * REGISTER_BYTES, np.uint32, lanes) for index in range(count)]
+
+    def bits(self, operand: Operand, kind: str, lanes: int = WAVE_SIZE) -> Value:
+        """64 bits, or 32 for a `kind` of 16 or 32 bits. With one lane, a scalar register's value."""
+        is_wide = width_of(kind) == 64
+        if operand.constant is None and operand.count != 1 + is_wide:
+            raise Unsupported(f"{operand.text} as a {width_of(kind)}-bit value")
+        first = self.source(operand, kind)
+        low = load(first, np.uint32, lanes)
+        return join(low, load(first + REGISTER_BYTES, np.uint32, lanes)) if is_wide else low
+
+    def set_words(self, operand: Operand, words: Sequence[Value], lanes: Value | None = None) -> None:
+        """A vector register changes in the given lanes, which by default are the enabled ones."""
+        first = self.destination(operand, len(words))
+        for index, word in enumerate(words):
+            address = first + index * REGISTER_BYTES
+            if operand.is_vector:
+                old = load(address, np.uint32, WAVE_SIZE)
+                word = ops.where(self.enabled if lanes is None else lanes, word, old)
+            store(address, word.spread(WAVE_SIZE))
+
+    def immediate(self, index: int) -> Value:
+        return load(self.row.at("immediates") + 8 * index, np.int64)
+
+    def call(self, function: Function, *arguments: Like) -> Value:
+        """Of one that `shared` has made."""
+        return call(function, self.launch.address, self.header.address, self.row.address, *arguments)
+
+    def ask(self, service: Service, first: Like = 0, second: Like = 0) -> None:
+        call(self.launch["service"], int(service), self.header.address, self.row.address, first, second)
+
+    def finish(self) -> None:
+        """Skips the rest of the instruction."""
+        leave(self.row.item(1).address)
+
+    def stop(self, state: State, *, repeats: bool = False) -> None:
+        """Lets the other waves run."""
+        self.header["state"], self.header["next"] = int(state), self.row.item(int(not repeats)).address
+        leave()
+
+    def refuse_if(self, condition: Value, what: str) -> None:
+        """For a state that is not modelled."""
+        with when(condition):
+            text = stack(len(what))
+            store(text, value_of(np.frombuffer(what.encode(), np.uint8)))
+            self.ask(Service.REFUSE, text, len(what))
+            self.stop(State.ENDED)
+
+    def _offset(self, operand: Operand) -> Value:
+        if operand.slot is None:
+            return value_of(operand.offset)
+        return load(self.row.at("operands") + 8 * operand.slot, np.int64)
+
+
+def handler(body: Callable[[Wave], object]) -> Function:
+    """The code of a row. It returns the next row, or 0 if the wave stops."""
+
+    def execute(launch: Value, header: Value, row: Value) -> Value:
+        wave = Wave(launch, header, row)
+        body(wave)
+        return wave.row.item(1).address
+
+    return generate(execute)
+
+
+def shared(body: Callable[..., None]) -> Callable[..., Function]:
+    """Code that many instructions call, made once for each choice of its settings.
+
+    `body` takes the wave, one number that the caller passes when it runs, and then the settings.
+    """
+
+    @functools.cache
+    def make(*settings: Any) -> Function:
+        return generate(lambda launch, wave, row, number: body(Wave(launch, wave, row), number, *settings))
+
+    return make

@@ -1,7 +1,7 @@
 """The interval that each output element must lie in. docs/oracle.md derives it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -39,37 +39,86 @@ class Expected:
         return ~right
 
 
+@dataclass(frozen=True)
+class Sums:
+    """Along K, for each element of a block."""
+
+    product: torch.Tensor
+    magnitudes: torch.Tensor  # of the finite products
+    counts: torch.Tensor | int  # of the products that are not zero; not needed where a sum is exact
+
+
+Factors = Callable[[], Iterable[tuple[torch.Tensor, torch.Tensor]]]  # parts of A and B along K, in float64
+
+
+def sums_of(inputs: Inputs, factors: Factors) -> Sums:
+    product = magnitudes = counts = torch.zeros(())
+    for a, b in factors():
+        product = product + a @ b
+        a, b = a.abs().nan_to_num_(0, 0), b.abs().nan_to_num_(0, 0)
+        magnitudes = magnitudes + a @ b
+        if not inputs.is_regular:
+            counts = counts + _counts(a, b)
+    if inputs.is_regular and not (magnitudes < _quanta(inputs, inputs.problem)[0] / _ULP).all():
+        for a, b in factors():
+            counts = counts + _counts(a.nan_to_num(0, 0, 0), b.nan_to_num(0, 0, 0))
+    return Sums(product, magnitudes, counts.double() if counts.ndim else 0)
+
+
+def _counts(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """On a CPU float32 is faster, and counts exactly up to 2^24."""
+    dtype = torch.float32 if a.is_cpu and a.shape[-1] <= 2**24 else torch.float64
+    return ((a != 0).to(dtype) @ (b != 0).to(dtype)).double()
+
+
 def expect(
     inputs: Inputs,
     operands: Mapping[str, torch.Tensor],
     *,
     flushes_subnormals: bool = False,
     golden: torch.Tensor | None = None,
+) -> Expected:
+    """For any block of the output, given the rows and columns of each operand that it depends on."""
+    pairs = inputs.problem.spec.products
+    sums = sums_of(
+        inputs, lambda: ((operands[left].double(), operands[right].double()) for left, right in pairs)
+    )
+    return bounds(inputs, sums, operands.get("bias"), flushes_subnormals=flushes_subnormals, golden=golden)
+
+
+def terms_of(
+    problem: Problem, product: torch.Tensor, bias: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The reference is their sum."""
+    bias = bias.double() if bias is not None and problem.beta else product.new_zeros(())
+    return problem.alpha * product, problem.beta * bias
+
+
+def bounds(
+    inputs: Inputs,
+    sums: Sums,
+    bias: torch.Tensor | None,
+    *,
+    flushes_subnormals: bool = False,
+    golden: torch.Tensor | None = None,
     scalars: tuple[float, float] | None = None,
 ) -> Expected:
-    """For any block of the output, given the rows and columns of each operand that it depends on.
-
-    `scalars` replace the problem's alpha and beta.
-    """
+    """`scalars` replace the problem's alpha and beta."""
     problem, arithmetic = inputs.problem, inputs.arithmetic
     if scalars:
         problem = replace(problem, alpha=scalars[0], beta=scalars[1])
     form, alpha = problem.dtype_of("out").format, abs(problem.alpha)
-    # A sum of several products is one product of their factors, joined along K.
-    left, right = zip(*problem.spec.products, strict=True)
-    a = torch.cat([operands[name] for name in left], -1).double()
-    b = torch.cat([operands[name] for name in right], -2).double()
-    bias = operands["bias"].double() if "bias" in operands and problem.beta else a.new_zeros(())
-    product = a @ b
-    terms = problem.alpha * product, problem.beta * bias
+    product, product_scale = sums.product, sums.magnitudes
+    terms = terms_of(problem, product, bias)
     reference = terms[0] + terms[1]
-    a, b, bias = (each.abs().nan_to_num(0, 0) for each in (a, b, bias))
-    product_scale = a @ b
+    bias = (
+        bias.double().abs().nan_to_num(0, 0) if bias is not None and problem.beta else product.new_zeros(())
+    )
     scale = alpha * product_scale + abs(problem.beta) * bias
 
     product_quantum, result_quantum = _quanta(inputs, problem)
     exact_sum = product_scale < product_quantum / _ULP
-    products = 0 if exact_sum.all() else ((a != 0).double() @ (b != 0).double()) * ~exact_sum
+    products = 0 if isinstance(sums.counts, int) else sums.counts * ~exact_sum
     tolerance = _growth(2 * products + _EPILOGUE_ROUNDINGS, _ULP) * scale
     tolerance += alpha * arithmetic.product_error * ~exact_sum * product_scale
     if inputs.trial is Trial.WIDE_REALS:
@@ -129,7 +178,7 @@ def _overflows(
 
 def _growth(count: torch.Tensor | int, error: float) -> torch.Tensor | float:
     """The relative error after `count` steps that each add `error`."""
-    return (1 + error) ** count - 1
+    return (1 + error) ** count - 1 if isinstance(count, int) else torch.expm1(count * math.log1p(error))
 
 
 def _quanta(inputs: Inputs, problem: Problem) -> tuple[float, float]:

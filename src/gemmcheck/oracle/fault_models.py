@@ -1,52 +1,14 @@
 """What a kernel with a known fault computes. A known issue explains only what its model predicts."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 
-from gemmcheck.oracle.bound import Expected, expect
-from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.block import Block
 from gemmcheck.problem import Layout
 from gemmcheck.problem.tensors import is_poison
-
-
-@dataclass(frozen=True)
-class Block:
-    """The output elements with these batch, row and column numbers."""
-
-    inputs: Inputs
-    batches: torch.Tensor
-    rows: torch.Tensor
-    columns: torch.Tensor
-    # An operand's values at storage indices that are counted from its first element.
-    read: Callable[[str, torch.Tensor], torch.Tensor]
-    flushes_subnormals: bool = False
-
-    def indices(self, name: str, layout: Layout | None = None) -> torch.Tensor:
-        """The storage indices of the part of a tensor that belongs to this block."""
-        problem = self.inputs.problem
-        layout = layout or problem.tensors[name]
-        along = {"m": self.rows, "n": self.columns, "k": torch.arange(problem.k, device=self.rows.device)}
-        rows, columns = (along[axis] for axis in problem.spec.tensors[name].axes)
-        strides = [stride * (size > 1) for size, stride in zip(layout.shape, layout.strides, strict=True)]
-        batch_stride, row_stride, column_stride = (0, 0, 0, *strides)[-3:]
-        return (
-            self.batches[:, None, None] * batch_stride + rows[:, None] * row_stride + columns * column_stride
-        )
-
-    def expect(
-        self, moved: Mapping[str, torch.Tensor] | None = None, scalars: tuple[float, float] | None = None
-    ) -> Expected:
-        """`moved` gives other storage indices for some operands, and `scalars` another alpha and beta."""
-        moved = moved or {}
-        operands = {
-            name: self.read(name, moved[name] if name in moved else self.indices(name))
-            for name in self.inputs.problem.operands
-        }
-        return expect(self.inputs, operands, flushes_subnormals=self.flushes_subnormals, scalars=scalars)
-
 
 # Each model yields masks of the output elements that it predicts, and none if it cannot apply.
 Model = Callable[[Block, torch.Tensor], Iterator[torch.Tensor]]
@@ -71,20 +33,24 @@ def _dense_batches(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]
         return
     layouts = {name: problem.operands[name] for name in problem.spec.factors}
     moved = {
-        name: block.indices(name, replace(each, strides=(each.shape[1] * each.shape[2], *each.strides[1:])))
+        name: Layout(each.shape, (each.shape[1] * each.shape[2], *each.strides[1:]))
         for name, each in layouts.items()
     }
     yield ~block.expect(moved).wrong(output)
-    for name, index in moved.items():
-        yield _depends_on(block, name, index >= layouts[name].extent)
+    for name, layout in moved.items():
+        yield block.highest_indices(name, layout) >= layouts[name].extent
 
 
 def _lost_offset(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """Some operands are read from the start of their storage."""
-    offsets = {name: each.offset for name, each in block.inputs.problem.operands.items() if each.offset}
-    for count in range(1, len(offsets) + 1):
-        for names in itertools.combinations(offsets, count):
-            yield ~block.expect({name: block.indices(name) - offsets[name] for name in names}).wrong(output)
+    moved = {
+        name: replace(each, offset=-each.offset)
+        for name, each in block.inputs.problem.operands.items()
+        if each.offset
+    }
+    for count in range(1, len(moved) + 1):
+        for names in itertools.combinations(moved, count):
+            yield ~block.expect({name: moved[name] for name in names}).wrong(output)
 
 
 def _integer_cast(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -107,14 +73,7 @@ def _buffer_limit(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
         size = problem.dtype_of(name).size
         matrix = Layout(layout.shape[-2:], layout.strides[-2:])
         if matrix.extent * size > 2**31:
-            beyond = block.indices(name, matrix) * size >= min(matrix.extent * size % 2**32, 2**31)
-            yield _depends_on(block, name, beyond)
-
-
-def _depends_on(block: Block, name: str, marked: torch.Tensor) -> torch.Tensor:
-    """The output elements that need any marked element of a tensor."""
-    axes = block.inputs.problem.spec.tensors[name].axes
-    return marked.any(dim=axes.index("k") - 2, keepdim=True) if "k" in axes else marked
+            yield block.highest_indices(name, matrix) * size >= min(matrix.extent * size % 2**32, 2**31)
 
 
 MODELS: dict[str, Model] = {

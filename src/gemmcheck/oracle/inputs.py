@@ -54,7 +54,10 @@ class Inputs:
         return [replace(self, round=number) for number in range(min(needed, most))]
 
     def values(self, operand: str, index: torch.Tensor) -> torch.Tensor:
-        """The float64 values at these storage indices, counted from the operand's first element."""
+        """The float64 values at these storage indices, counted from the operand's first element.
+
+        For large problems this is traced and compiled, so it may use only what a `native` value offers too.
+        """
         if operand in self.function.shared:
             operand, index = self._owner(operand), index + self.problem.operands[operand].offset
         if self.trial is Trial.GOLDEN:
@@ -83,6 +86,9 @@ class Inputs:
     def is_regular(self) -> bool:
         """Whether each operand has a `quantum`."""
         return self.trial not in (Trial.REALS, Trial.WIDE_REALS)
+
+    def non_finite_indices(self, operand: str) -> list[int]:
+        return [index for index, _ in self._non_finite(operand)]
 
     def quantum(self, operand: str) -> float:
         """A power of two that divides all of the operand's finite values."""
@@ -148,7 +154,7 @@ class Inputs:
             return 1.0 + layout.coordinates(index)[-2] % 2
         if axes == "kn" and self._has_distinct_columns:
             return 1.0 - 2 * (layout.coordinates(index)[-1] % 2)
-        return torch.ones_like(index)
+        return index * 0 + 1
 
     @property
     def _has_distinct_columns(self) -> bool:

@@ -1,6 +1,5 @@
 """Describes wrong elements: how many, the worst, and where in the output and in the tile they lie."""
 
-import itertools
 import math
 from typing import Any
 
@@ -8,13 +7,14 @@ import torch
 
 from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
+from gemmcheck.oracle.block import Block
 from gemmcheck.oracle.bound import Expected
-from gemmcheck.oracle.fault_models import MODELS, Block, predicts
+from gemmcheck.oracle.fault_models import MODELS, predicts
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.problem.tensors import is_poison
+from gemmcheck.support.ranges import describe_ranges
 
 _PICTURE_SIZE = 32
-_MOST_RANGES = 6
 
 
 class Mismatch:
@@ -23,6 +23,7 @@ class Mismatch:
     def __init__(self, inputs: Inputs, tile: Tile | None) -> None:
         self._inputs, self._tile = inputs, tile
         self._compared = self._wrong = self._unwritten = self._nan = 0
+        self.wrong_blocks = 0
         self._distance, self._tolerance = -1.0, 0.0
         self._worst: dict[str, Any] = {}
         self._models = list(MODELS)  # those that predict every wrong element so far
@@ -32,6 +33,9 @@ class Mismatch:
         self._cell = (math.ceil(problem.m / _PICTURE_SIZE), math.ceil(problem.n / _PICTURE_SIZE))
         self._cells = torch.zeros(_PICTURE_SIZE, _PICTURE_SIZE)
 
+    def count_right(self, elements: int) -> None:
+        self._compared += elements
+
     def compare(self, output: torch.Tensor, expected: Expected, block: Block) -> None:
         """`output` has the block's batches, rows and columns."""
         never_stored = is_poison(output)
@@ -39,6 +43,7 @@ class Mismatch:
         self._compared += wrong.numel()
         if not wrong.any():
             return
+        self.wrong_blocks += 1
         shares = (expected.tolerance / expected.scale).nan_to_num(0, 0, 0)
         self._tolerance = max(self._tolerance, float(shares.max()))
         self._models = [model for model in self._models if predicts(model, block, output, wrong)]
@@ -92,15 +97,13 @@ class Mismatch:
         return {"index": index, "actual": f"{float(output[at]):.9g}", "required": required}
 
     def _where(self) -> str:
-        text = f"they lie in rows {_ranges(self._rows)} and columns {_ranges(self._columns)}"
+        text = f"they lie in rows {describe_ranges(list(self._rows))} and columns {describe_ranges(list(self._columns))}"
         if tile := self._tile:
             rows, columns = (
                 {row % tile.m for row in self._rows},
                 {column % tile.n for column in self._columns},
             )
-            text += (
-                f", that is rows {_ranges(rows)} and columns {_ranges(columns)} of the {tile.m}x{tile.n} tile"
-            )
+            text += f", that is rows {describe_ranges(list(rows))} and columns {describe_ranges(list(columns))} of the {tile.m}x{tile.n} tile"
         return text
 
     def _picture(self) -> list[str]:
@@ -113,15 +116,3 @@ class Mismatch:
             heights[:, None] * widths * (problem.batch or 1)
         )
         return ["".join(map(str, row)) for row in (9 * share).ceil().clamp(max=9).int().tolist()]
-
-
-def _ranges(numbers: set[int]) -> str:
-    runs = [
-        [number for _, number in run] for _, run in itertools.groupby(enumerate(sorted(numbers)), _run_key)
-    ]
-    texts = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
-    return ",".join(texts if len(texts) <= _MOST_RANGES else [*texts[: _MOST_RANGES - 1], "...", texts[-1]])
-
-
-def _run_key(item: tuple[int, int]) -> int:
-    return item[1] - item[0]

@@ -48,7 +48,7 @@ class Thinning:
             return True
         layout = (self.left, self.right)[side]
         if layout.overlaps:
-            batch, line, k = 0, torch.zeros_like(index), index // layout.strides[-1]
+            batch, line, k = 0, index * 0, index // layout.strides[-1]
         else:
             *batches, line, k = layout.coordinates(index)
             batch = batches[0] if batches else 0

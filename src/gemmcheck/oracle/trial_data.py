@@ -10,13 +10,13 @@ import torch
 from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.oracle import golden
+from gemmcheck.oracle.block import Block
 from gemmcheck.oracle.bound import Expected, expect
-from gemmcheck.oracle.fault_models import Block
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import poisoned, torch_dtype, view
+from gemmcheck.problem.tensors import output_dtype, poisoned, torch_dtype, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 
@@ -32,9 +32,9 @@ class TrialData:
         self.storages = {name: self._storage(name, layout) for name, layout in self.problem.operands.items()}
 
     def poisoned_output(self) -> torch.Tensor:
-        widened = "widen" in self.inputs.function.fused
-        dtype = torch.float32 if widened else torch_dtype(self.problem, "out")
-        return poisoned(self.problem.out.extent, dtype, self.device)
+        return poisoned(
+            self.problem.out.extent, output_dtype(self.problem, self.inputs.function), self.device
+        )
 
     def judge(self, output: torch.Tensor, tile: Tile | None = None) -> Finding | None:
         problem = self.problem

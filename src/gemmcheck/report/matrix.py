@@ -100,5 +100,6 @@ def _facts(candidate: dict[str, Any]) -> str:
         ", ".join(candidate["mfma"]),
         ", ".join(f"{name} {value}" for name, value in candidate["resources"].items()),
         f"{100 * candidate['share']:.2g}% of the workgroups were executed" if candidate["share"] < 1 else "",
+        candidate.get("sample"),
     ]
     return "\n".join(filter(None, lines))

@@ -1,6 +1,5 @@
 """Atomics in global memory. Each leaves a function of the old value and its data, and may return the old."""
 
-import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,34 +7,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gemmcheck.emulator import floats
-from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
+from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.isa import addressing
-from gemmcheck.emulator.isa.addressing import Locate
-from gemmcheck.emulator.isa.transfer import Width, loaded_writer, stored_reader
+from gemmcheck.emulator.isa.transfer import Width, loaded_words, stored_bytes
 from gemmcheck.emulator.operands import Operand
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.emulator.spaces import global_space
+from gemmcheck.emulator.spaces.global_space import Reach
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.statements import load
+from gemmcheck.native.values import Value
 
 
 @dataclass(frozen=True)
 class _Atomic:
     size: int  # in bytes
     item: str  # the NumPy type that `function` takes
-    function: Callable[[Array, Array], Array]
+    function: Callable[[Value, Value], Value]
     values: int = 1  # in its data
 
-    def combine(self, old: Array, data: Array) -> Array:
-        """Both have a row of bytes for each lane."""
-        return self.function(old.view(self.item), data.view(self.item)).astype(self.item).view(np.uint8)
 
-
-def _adding(widen: Callable[[Array], Array], narrow: Callable[[Array], Array]) -> _Atomic:
+def _adding(widen: Callable[[Value], Value], narrow: Callable[[Value], Value]) -> _Atomic:
     return _Atomic(4, "u2", lambda old, data: narrow(widen(old) + widen(data)))
 
 
-def _swap_if_equal(old: Array, data: Array) -> Array:
-    return np.where(old == data[:, 1:], data[:, :1], old)
+def _swap_if_equal(old: Value, data: Value) -> Value:
+    return ops.where(old == data[1], data[0], old)
 
 
 _ATOMICS = {
@@ -43,13 +41,13 @@ _ATOMICS = {
     "pk_add_f16": _adding(floats.from_f16, floats.to_f16),
     "pk_add_bf16": _adding(floats.from_bf16, floats.to_bf16),
 }
-_ON_INTEGERS: dict[str, tuple[str, Callable[[Array, Array], Array]]] = {
+_ON_INTEGERS: dict[str, tuple[str, Callable[[Value, Value], Value]]] = {
     "add": ("u", operator.add),
     "sub": ("u", operator.sub),
-    "smin": ("i", np.minimum),
-    "smax": ("i", np.maximum),
-    "umin": ("u", np.minimum),
-    "umax": ("u", np.maximum),
+    "smin": ("i", ops.minimum),
+    "smax": ("i", ops.maximum),
+    "umin": ("u", ops.minimum),
+    "umax": ("u", ops.maximum),
     "and": ("u", operator.and_),
     "or": ("u", operator.or_),
     "xor": ("u", operator.xor),
@@ -67,44 +65,42 @@ def _returns(statement: Statement) -> bool:
     return returns
 
 
-def _instruction(
-    atomic: _Atomic, locate: Locate, data: Operand, result: Operand | None, *address: Operand
-) -> Instruction:
-    read = stored_reader(data, Width(atomic.size * atomic.values))
-    write = loaded_writer(result, Width(atomic.size)) if result else None
+def _execute(
+    statement: Statement, wave: Wave, atomic: _Atomic, reach: Reach, data: Operand, result: Operand | None
+) -> None:
+    size = atomic.size * atomic.values
+    given = stored_bytes(wave, data, Width(size))
 
-    def execute(waves: Waves) -> None:
-        (addresses, lanes), *more = locate(waves)
-        if more:
-            raise Unsupported("an atomic that is partly outside its buffer")
-        old = waves.globals.update(addresses, lanes, read(waves), atomic.size, atomic.combine)
-        if write:
-            waves.globals.note_poll(addresses, lanes)
-            write(waves, old)
+    def combine(old: Value, lane: Value) -> Value:
+        mine = load(given + lane * size, np.uint8, size).view(atomic.item)
+        return atomic.function(old.view(atomic.item), mine).astype(atomic.item).view(np.uint8)
 
-    touches = functools.reduce(operator.or_, (operand.mask for operand in (data, *address)))
-    loads = result.mask if result else 0
-    return Instruction(execute, touches=touches, queue="vector", loads=loads, polls=bool(result))
+    found = global_space.update(wave, reach, atomic.size, combine)
+    if result:
+        global_space.note_poll(wave, reach, atomic.size)
+        wave.set_words(result, loaded_words(found, Width(atomic.size)))
+    form = statement.form
+    form.queue, form.loads, form.stores, form.polls = "vector", result, data, bool(result)
 
 
 def _buffer(atomic: _Atomic) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         data, vector, descriptor, scalar = statement.operands(4)
-        offset = addressing.buffer_offset(statement, vector)
-        locate = addressing.buffer_address(offset, descriptor, scalar, atomic.size)
+        offsets = addressing.buffer_offsets(statement, wave, vector)
+        reach = addressing.buffer_reach(wave, offsets, descriptor, scalar)
         result = replace(data, count=atomic.size // 4) if _returns(statement) else None
-        return _instruction(atomic, locate, data, result, vector, descriptor, scalar)
+        _execute(statement, wave, atomic, reach, data, result)
 
     return decode
 
 
 def _global(atomic: _Atomic) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         *result, vector, data, scalar = statement.operands(3, 4)
         if _returns(statement) != bool(result):
             raise Unsupported(f"{3 + len(result)} operands")
-        locate = addressing.global_address(statement, vector, scalar)
-        return _instruction(atomic, locate, data, result[0] if result else None, vector, scalar)
+        reach = addressing.global_reach(statement, wave, vector, scalar)
+        _execute(statement, wave, atomic, reach, data, result[0] if result else None)
 
     return decode
 

@@ -4,18 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array, every_lane
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Execute, Statement
-from gemmcheck.emulator.operands import Operand, Reader, to_bits
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.emulator.instruction import Statement
+from gemmcheck.emulator.kinds import to_bits
+from gemmcheck.emulator.operands import Operand
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.values import Value
 
 _LANE = np.arange(64)
 _ROW, _IN_ROW = _LANE & 48, _LANE & 15
 _NONE = -1
 
 # The lane that each lane reads, given the control's argument.
-_CONTROLS: dict[str, Callable[[list[int]], Array]] = {
+_CONTROLS: dict[str, Callable[[list[int]], np.typing.NDArray[np.int64]]] = {
     "quad_perm": lambda order: _LANE & 60 | np.array(order)[_LANE & 3],
     "row_shl": lambda by: np.where(_IN_ROW + by[0] < 16, _LANE + by[0], _NONE),
     "row_shr": lambda by: np.where(by[0] <= _IN_ROW, _LANE - by[0], _NONE),
@@ -31,25 +33,21 @@ _CONTROLS: dict[str, Callable[[list[int]], Array]] = {
 }
 
 
-def bind(
-    statement: Statement, function: Callable[..., Array], readers: list[Reader], result: Operand, kind: str
-) -> Execute:
+def execute(
+    statement: Statement,
+    wave: Wave,
+    function: Callable[..., Value],
+    values: list[Value],
+    result: Operand,
+    kind: str,
+) -> None:
     controls = [name for name in _CONTROLS if name in statement.modifiers]
     if len(controls) != 1 or kind == "mask":
         raise Unsupported("this form of DPP")
     sources = _CONTROLS[controls[0]](statement.numbers(controls[0], []))
     rows, banks = statement.number("row_mask", 15), statement.number("bank_mask", 15)
     enabled = (rows >> (_LANE >> 4) & banks >> (_LANE >> 2 & 3) & 1).astype(bool)
-    zero_fills = statement.flag("bound_ctrl")
-    register, convert = result.span(1).start, to_bits(kind)
-
-    def execute(waves: Waves) -> None:
-        first, *rest = (read(waves) for read in readers)
-        valid = sources != _NONE
-        if waves.lanes is not None:
-            valid = valid & every_lane(waves.lanes)[..., sources]
-        moved = np.where(valid, every_lane(first)[..., sources], first.dtype.type(0))
-        value = convert(waves, function(moved, *rest))
-        waves.set_vector(register, np.where(enabled & (valid | zero_fills), value, waves.registers[register]))
-
-    return execute
+    valid = wave.enabled[sources] & (sources != _NONE)
+    value = to_bits(wave, function(ops.where(valid, values[0][sources], 0), *values[1:]), kind)
+    is_written = (valid | statement.flag("bound_ctrl")) & enabled
+    wave.set_words(result, [ops.where(is_written, value, wave.words(result, 1)[0])])

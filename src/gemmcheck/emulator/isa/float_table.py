@@ -7,81 +7,96 @@ from typing import Any
 import numpy as np
 
 from gemmcheck.emulator import floats
-from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits, division
+from gemmcheck.native import ops
+from gemmcheck.native.values import Value
 
 _F1, _F2, _F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
 
 
-def _to_integer(dtype: type[np.integer[Any]]) -> Callable[[Array], Array]:
+def _to_integer(dtype: type[np.integer[Any]]) -> Callable[[Value], Value]:
     """Toward zero and saturating; NaN becomes 0."""
     limits = np.iinfo(dtype)
-    return lambda a: np.nan_to_num(a.astype(np.float64)).clip(limits.min, limits.max).astype(dtype)
+
+    def convert(a: Value) -> Value:
+        number = ops.where(ops.isnan(a), 0, a.astype(np.float64))
+        return ops.minimum(ops.maximum(number, limits.min), limits.max).astype(dtype)
+
+    return convert
 
 
-def _approximate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _approximate(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
     """These flush subnormals in every mode. The hardware is within one unit in the last place of this."""
     return lambda a: floats.flushed(function(floats.flushed(a).astype(np.float64)))
 
 
-def _unfused(a: Array, b: Array, c: Array) -> Array:
+def _unfused(a: Value, b: Value, c: Value) -> Value:
     """Rounds the product, and flushes subnormals in every mode."""
     return floats.flushed(floats.flushed(floats.flushed(a) * floats.flushed(b)) + floats.flushed(c))
 
 
-def _of_three(pick: Callable[[Array, Array], Array]) -> Callable[..., Array]:
+def _of_three(pick: Callable[[Value, Value], Value]) -> Callable[..., Value]:
     return lambda a, b, c: pick(pick(a, b), c)
 
 
-def _median(a: Array, b: Array, c: Array) -> Array:
+def _median(a: Value, b: Value, c: Value) -> Value:
     """With a NaN among them it is the least."""
     least, most = _of_three(floats.minimum)(a, b, c), _of_three(floats.maximum)(a, b, c)
-    median = floats.maximum(np.where(most == a, c, a), np.where((most != a) & (most == b), c, b))
-    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), least, median)
+    median = floats.maximum(ops.where(most == a, c, a), ops.where((most != a) & (most == b), c, b))
+    return ops.where(ops.isnan(a) | ops.isnan(b) | ops.isnan(c), least, median)
 
 
-def _packed(convert: Callable[[Array], Array]) -> Callable[[Array, Array], Array]:
+def _packed(convert: Callable[[Value], Value]) -> Callable[[Value, Value], Value]:
     return lambda a, b: convert(a) | convert(b) << 16
 
 
-def _byte(index: int) -> Callable[[Array], Array]:
+def _byte(index: int) -> Callable[[Value], Value]:
     return lambda a: a >> 8 * index & 0xFF
 
 
-def _in_class(a: Array, classes: Array, width: int = 32, fraction: int = 23) -> Array:
+def _in_class(a: Value, classes: Value, width: int = 32, fraction: int = 23) -> Value:
     """Bits: signalling and quiet NaN; negative infinity, normal, subnormal and zero; the same, mirrored."""
     magnitude, infinity = a & (1 << width - 1) - 1, (1 << width - 1) - (1 << fraction)
-    rank = np.searchsorted([1, 1 << fraction, infinity], magnitude, side="right")
-    index = np.where(
-        magnitude > infinity, a >> fraction - 1 & 1, np.where(a != magnitude, 5 - rank, 6 + rank)
+    rank = sum((magnitude >= least).astype(np.uint32) for least in (1, 1 << fraction, infinity))
+    index = ops.where(
+        magnitude > infinity, a >> fraction - 1 & 1, ops.where(a != magnitude, 5 - rank, 6 + rank)
     )
     return classes >> index.astype(np.uint32) & 1 == 1
 
 
-def _exponent(a: Array) -> Array:
-    return np.where(np.isfinite(a), np.frexp(a)[1], 0)
+def _exponent(a: Value) -> Value:
+    """As C's frexp gives it."""
+    is_tiny = ops.absolute(a) < 2.0**-100
+    normal = a.astype(np.float64) * ops.where(is_tiny, 2.0**100, 1.0)
+    exponent = (normal.view(np.int64) >> 52 & 0x7FF) - 1022 - 100 * is_tiny
+    return ops.where(ops.isfinite(a) & (a != 0), exponent, 0)
 
 
-def _in_float64(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _scaled(a: Value, exponent: Value) -> Value:
+    """Beyond these exponents, every f32 overflows or vanishes."""
+    return a * floats.power_of_two(ops.minimum(ops.maximum(exponent, -400), 400))
+
+
+def _in_float64(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
     return lambda a: function(a.astype(np.float64))
 
 
-def _negation(comparison: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+def _negation(comparison: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     return lambda a, b: ~comparison(a, b)
 
 
 TABLE: dict[str, Definition] = {
-    "v_fma_f32": (_F3, floats.fused),
-    "v_fmac_f32": (_F3, floats.fused),
+    "v_fma_f32": (_F3, ops.fma),
+    "v_fmac_f32": (_F3, ops.fma),
     "v_min3_f32": (_F3, _of_three(floats.minimum)),
     "v_max3_f32": (_F3, _of_three(floats.maximum)),
     "v_med3_f32": (_F3, _median),
-    "v_fract_f32": (_F1, lambda a: np.minimum(a - np.floor(a), np.float32(1 - 2**-24))),
-    "v_frexp_mant_f32": (_F1, lambda a: np.frexp(a)[0]),
+    "v_fract_f32": (_F1, lambda a: ops.minimum(a - ops.floor(a), np.float32(1 - 2**-24))),
+    "v_frexp_mant_f32": (_F1, lambda a: _scaled(a, -_exponent(a))),
     "v_frexp_exp_i32_f32": ("i32 < f32", _exponent),
-    "v_ldexp_f32": ("f32 < f32 i32", np.ldexp),
-    "v_rcp_iflag_f32": (_F1, _approximate(np.reciprocal)),
+    "v_ldexp_f32": ("f32 < f32 i32", _scaled),
+    "v_rcp_iflag_f32": (_F1, _approximate(lambda a: 1 / a)),
     "v_div_scale_f32": ("f32 mask < f32 f32 f32", division.scale),
     "v_div_fmas_f32": ("f32 < f32 f32 f32 mask", division.fused_and_rescaled),
     "v_div_fixup_f32": (_F3, division.fix_up),
@@ -107,17 +122,17 @@ TABLE: dict[str, Definition] = {
     "v_cvt_f64_f32": ("f64 < f32", lambda a: a),
     "v_cvt_f32_f64": ("f32 < f64", lambda a: a),
 }
-_APPROXIMATED: dict[str, Callable[[Array], Array]] = {
-    "rcp": np.reciprocal,
-    "sqrt": np.sqrt,
-    "rsq": lambda a: 1 / np.sqrt(a),
-    "exp": np.exp2,
-    "log": np.log2,
+_APPROXIMATED: dict[str, Callable[[Value], Value]] = {
+    "rcp": lambda a: 1 / a,
+    "sqrt": ops.sqrt,
+    "rsq": lambda a: 1 / ops.sqrt(a),
+    "exp": ops.exp2,
+    "log": ops.log2,
 }
 for _name, _unary in _APPROXIMATED.items():
     TABLE[f"v_{_name}_f32"] = (_F1, _approximate(_unary))
     TABLE[f"v_{_name}_f16"] = ("f16 < f16", _in_float64(_unary))  # these keep subnormals
-_ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
+_ARITHMETIC: dict[str, Callable[[Value, Value], Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "subrev": lambda a, b: b - a,
@@ -127,7 +142,12 @@ _ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
 }
 _ORDERED = {**bits.COMPARISONS, "lg": lambda a, b: (a < b) | (a > b), "o": lambda a, b: (a == a) & (b == b)}
 for _type in ("f16", "f32"):
-    for _name, _unary in {"trunc": np.trunc, "floor": np.floor, "ceil": np.ceil, "rndne": np.rint}.items():
+    for _name, _unary in {
+        "trunc": ops.trunc,
+        "floor": ops.floor,
+        "ceil": ops.ceil,
+        "rndne": ops.rint,
+    }.items():
         TABLE[f"v_{_name}_{_type}"] = (f"{_type} < {_type}", _unary)
     for _name, _function in _ARITHMETIC.items():
         TABLE[f"v_{_name}_{_type}"] = (f"{_type} < {_type} {_type}", _function)
@@ -147,7 +167,7 @@ HALF_WRITING: dict[str, Definition] = {
 BEFORE_CDNA3: dict[str, Definition] = dict.fromkeys(
     ("v_mad_f32", "v_mac_f32", "v_madmk_f32", "v_madak_f32"), (_F3, _unfused)
 )
-CDNA3: dict[str, Definition] = dict.fromkeys(("v_fmamk_f32", "v_fmaak_f32"), (_F3, floats.fused))
+CDNA3: dict[str, Definition] = dict.fromkeys(("v_fmamk_f32", "v_fmaak_f32"), (_F3, ops.fma))
 CDNA4: dict[str, Definition] = {
     "v_cvt_pk_f16_f32": ("u32 < f32 f32", _packed(floats.to_f16)),
     "v_cvt_pk_bf16_f32": ("u32 < f32 f32", _packed(floats.to_bf16)),

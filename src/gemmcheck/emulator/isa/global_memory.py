@@ -1,18 +1,21 @@
 """Loads and stores in global and scratch memory."""
 
-import functools
-import operator
-
 import numpy as np
 
-from gemmcheck.emulator.arrays import LANES, Array, uniform
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Execute, Instruction, Statement, needing
+from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.isa import addressing
-from gemmcheck.emulator.isa.addressing import Locate
-from gemmcheck.emulator.isa.transfer import Width, loaded_writer, stored_reader
-from gemmcheck.emulator.operands import Operand, Reader, reader
-from gemmcheck.emulator.waves import M0, Waves
+from gemmcheck.emulator.isa.transfer import Width, loaded_words, stored_bytes
+from gemmcheck.emulator.kinds import read
+from gemmcheck.emulator.operands import Operand, parse_operand
+from gemmcheck.emulator.spaces import global_space, local
+from gemmcheck.emulator.spaces.global_space import Reach
+from gemmcheck.emulator.state import LANES
+from gemmcheck.emulator.waves import SCRATCH, Wave
+from gemmcheck.native import ops
+from gemmcheck.native.statements import load, store, when
+from gemmcheck.native.values import Value
 
 # On gfx90a spills go through a buffer with this descriptor, which the hardware provides.
 SCRATCH_DESCRIPTOR = (0, 0x80000000, 0xFFFFFFFF, 0x00EA4FAC)
@@ -30,157 +33,106 @@ _LOADS = {
 _STORES = {**_WORDS, "byte": Width(1), "short": Width(2), "short_d16_hi": Width(2, half=1)}
 
 
-def _fetch(waves: Waves, parts: list[tuple[Array, Array | None]], size: int) -> Array:
-    data = [waves.globals.load(addresses, lanes, size // len(parts)) for addresses, lanes in parts]
-    return data[0] if len(data) == 1 else np.concatenate(np.broadcast_arrays(*data), axis=3)
+def _declare(statement: Statement, loaded: Operand | None) -> None:
+    form = statement.form
+    form.queue, form.loads = "vector", loaded
+    # A load that waits for a flag must bypass the caches.
+    form.polls = bool(loaded) and not statement.modifiers.keys().isdisjoint(("glc", "sc1"))
+    addressing.ignore_cache_policy(statement)
 
 
-def _polls(statement: Statement) -> bool:
-    """Whether it is a load that bypasses the caches, as one must that waits for a flag."""
-    return "_load_" in statement.mnemonic and not statement.modifiers.keys().isdisjoint(("glc", "sc1"))
+def _access(statement: Statement, wave: Wave, reach: Reach, data: Operand, width: Width, loads: bool) -> None:
+    _declare(statement, data if loads else None)
+    if not loads:
+        statement.form.stores = data
+        global_space.write(wave, reach, stored_bytes(wave, data, width), width.size)
+        return
+    wave.set_words(data, loaded_words(global_space.read(wave, reach, width.size), width))
+    if statement.form.polls:
+        lowest, highest = global_space.span(reach.addresses, reach.whole(1))
+        with when(lowest == highest):  # a flag, and not a tile
+            global_space.note_poll(wave, reach, width.size)
 
 
-def _load(statement: Statement, locate: Locate, destination: Operand, width: Width) -> Execute:
-    write = loaded_writer(destination, width)
-
-    def poll(waves: Waves) -> None:
-        parts = locate(waves)  # before the load, which may overwrite its own address
-        write(waves, _fetch(waves, parts, width.size))
-        addresses, lanes = parts[0]
-        enabled = True if lanes is None else lanes
-        highest = np.where(enabled, addresses, 0).max(axis=2, keepdims=True)
-        if ((addresses == highest) | np.logical_not(enabled)).all():  # a flag, and not a tile
-            waves.globals.note_poll(addresses, lanes)
-
-    return poll if _polls(statement) else lambda waves: write(waves, _fetch(waves, locate(waves), width.size))
-
-
-def _store(locate: Locate, source: Operand, width: Width) -> Execute:
-    read = stored_reader(source, width)
-
-    def execute(waves: Waves) -> None:
-        data, parts = read(waves), locate(waves)
-        size = width.size // len(parts)
-        for index, (addresses, lanes) in enumerate(parts):
-            waves.globals.store(addresses, lanes, data[..., index * size : (index + 1) * size])
-
-    return execute
-
-
-def _load_to_lds(statement: Statement, offset: int, locate: Locate, width: Width) -> Instruction:
+def _load_to_lds(statement: Statement, wave: Wave, reach: Reach, width: Width) -> None:
     """Lane l's data goes to M0 + offset + l * size. The vector counter says when it has arrived."""
     if width.size not in (4, 16):
         raise Unsupported("this width in a load to LDS")
     if width.size > 4:
         statement.needs("cdna4")
-
-    def execute(waves: Waves) -> None:
-        data = _fetch(waves, locate(waves), width.size)
-        data = np.ascontiguousarray(np.broadcast_to(data, (*waves.shape, width.size)))
-        waves.lds.store(waves.registers[M0] + LANES * width.size, offset, waves.lanes, data)
-
-    return Instruction(execute, queue="vector")
+    _declare(statement, None)
+    local.keep_in_step(wave, writes=True)
+    first = read(wave, parse_operand("m0"), "u32", 1) + statement.immediate(wave).astype(np.uint32)
+    data = global_space.read(wave, reach, width.size)
+    local.write(wave, statement.form, first + LANES * width.size, data, width.size)
 
 
-def _spill(address: Reader, data: Operand, width: Width, *, loads: bool) -> Execute:
-    def execute(waves: Waves) -> None:
-        if width.size < 4:
-            raise Unsupported("a scratch access of less than a word")
-        words = waves.scratch.words
-        slots = waves.scratch.slots(address(waves), width.registers)
-        for register, slot in enumerate(slots, data.span(width.registers).start):
-            stored = words.get(slot, uniform(0xFFFFFFFF))
-            if loads:
-                waves.set_vector(register, stored)
-            else:
-                value = waves.registers[register]
-                words[slot] = value if waves.lanes is None else np.where(waves.lanes, value, stored)
-
-    return execute
-
-
-def _finished(
-    statement: Statement, execute: Execute, loaded: Operand | None, *address: Operand
-) -> Instruction:
-    polls = _polls(statement)
-    addressing.ignore_cache_policy(statement)
-    touches = functools.reduce(operator.or_, (operand.mask for operand in address))
-    loads = loaded.mask if loaded else 0
-    return Instruction(execute, touches=touches, queue="vector", loads=loads, polls=polls)
+def _spill(wave: Wave, offsets: Value, data: Operand, width: Width, loads: bool) -> None:
+    slots = local.spill_slots(wave, offsets, width.registers)
+    stored = [load(slot, np.uint32, WAVE_SIZE) for slot in slots]
+    (wave.reads if loads else wave.writes).add(SCRATCH)
+    if loads:
+        wave.set_words(data, stored)
+    else:
+        for slot, old, new in zip(slots, stored, wave.words(data, width.registers), strict=True):
+            store(slot, ops.where(wave.enabled, new, old))
 
 
 def _buffer(width: Width, *, loads: bool = False) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         *data, vector, descriptor, scalar = statement.operands(3, 4)
-        fixed_offset = int(statement.modifiers.get("offset", 0))
-        offset = addressing.buffer_offset(statement, vector)
-        locate = addressing.buffer_address(offset, descriptor, scalar, width.size)
+        offsets = addressing.buffer_offsets(statement, wave, vector)
         if loads and not data and statement.flag("lds"):
-            addressing.ignore_cache_policy(statement)
-            return _load_to_lds(statement, fixed_offset, locate, width)
-        access = _load(statement, locate, data[0], width) if loads else _store(locate, data[0], width)
-        wave_offset = reader(scalar, "u32")  # counts the bytes of all 64 lanes
-        spill = _spill(lambda waves: offset(waves) + wave_offset(waves) // 64, data[0], width, loads=loads)
-
-        def execute(waves: Waves) -> None:
-            flags = waves.registers[descriptor.register + 3]
-            (spill if flags.flat[0] == SCRATCH_DESCRIPTOR[3] else access)(waves)
-
-        return _finished(statement, execute, data[0] if loads else None, vector, descriptor, scalar)
+            _load_to_lds(statement, wave, addressing.buffer_reach(wave, offsets, descriptor, scalar), width)
+            return
+        is_spill = wave.words(descriptor, 4, 1)[3] == SCRATCH_DESCRIPTOR[3]
+        if width.size < 4:
+            wave.refuse_if(is_spill, "a scratch access of less than a word")
+        else:
+            with when(is_spill):  # the scalar offset counts the bytes of all lanes
+                _spill(wave, offsets + read(wave, scalar, "u32", 1) // WAVE_SIZE, data[0], width, loads)
+                wave.finish()
+        _access(
+            statement, wave, addressing.buffer_reach(wave, offsets, descriptor, scalar), data[0], width, loads
+        )
 
     return decode
 
 
 def _global(width: Width, *, loads: bool = False) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         first, second, scalar = statement.operands(3)
         data, vector = (first, second) if loads else (second, first)
-        locate = addressing.global_address(statement, vector, scalar)
-        execute = _load(statement, locate, data, width) if loads else _store(locate, data, width)
-        return _finished(statement, execute, data if loads else None, vector, scalar)
+        _access(statement, wave, addressing.global_reach(statement, wave, vector, scalar), data, width, loads)
 
     return decode
 
 
 def _global_to_lds(width: Width) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
-        vector, scalar = statement.operands(2)
-        addressing.ignore_cache_policy(statement)
-        offset = int(statement.modifiers.get("offset", 0))
-        return _load_to_lds(statement, offset, addressing.global_address(statement, vector, scalar), width)
+    def decode(statement: Statement, wave: Wave) -> None:
+        _load_to_lds(statement, wave, addressing.global_reach(statement, wave, *statement.operands(2)), width)
 
     return decode
 
 
 def _scratch(width: Width, *, loads: bool = False) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         first, second, scalar = statement.operands(3)
         data, vector = (first, second) if loads else (second, first)
-        offset = uniform(statement.number("offset") % 2**32)
-        parts = [reader(operand, "u32") for operand in (vector, scalar) if operand.text != "off"]
-        execute = _spill(lambda waves: sum((read(waves) for read in parts), offset), data, width, loads=loads)
-        return _finished(statement, execute, data if loads else None, vector, scalar)
+        parts = [read(wave, operand, "u32") for operand in (vector, scalar) if operand.text != "off"]
+        _spill(wave, sum(parts, statement.immediate(wave).astype(np.uint32)), data, width, loads)
+        _declare(statement, data if loads else None)
 
     return decode
 
 
 def _scalar_load(count: int) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         destination, pointer, index = statement.operands(3)
-        first, base, offset = (
-            destination.span(count).start,
-            reader(pointer, "i64"),
-            statement.number("offset"),
-        )
-        variable = reader(index, "u32" if index.count else "i32")
-
-        def execute(waves: Waves) -> None:
-            address = (base(waves) >> 2) + (variable(waves) >> 2) + (offset >> 2) << 2  # each in whole words
-            data = waves.globals.load(address, waves.active, 4 * count)
-            for register, word in enumerate(data.view(np.uint32).transpose(3, 0, 1, 2), first):
-                waves.set_scalar(register, word.copy())
-
-        return Instruction(execute, touches=pointer.mask | index.mask, queue="scalar", loads=destination.mask)
+        base, variable = read(wave, pointer, "i64", 1), read(wave, index, "u32" if index.count else "i32", 1)
+        address = (base >> 2) + (variable >> 2) + (statement.immediate(wave) >> 2) << 2  # each in whole words
+        wave.set_words(destination, global_space.read_scalar(wave, address, count))
+        statement.form.queue, statement.form.loads = "scalar", destination
 
     return decode
 

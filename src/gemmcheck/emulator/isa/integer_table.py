@@ -5,24 +5,25 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import LANES, Array
 from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits
+from gemmcheck.emulator.state import LANES
+from gemmcheck.native import ops
+from gemmcheck.native.values import Value
 
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
-_SUPPORTED_SHIFTS = np.array([0, 1, 2, 3, 4, 0, 0, 0], np.uint64)  # of v_lshl_add_u64
 _LOWER_LANES = (np.uint64(1) << LANES.astype(np.uint64)) - np.uint64(1)
 
 
-def _low24(value: Array) -> Array:
+def _low24(value: Value) -> Value:
     return value << 8 >> 8
 
 
-def _with_carry(total: Array) -> tuple[Array, Array]:
+def _with_carry(total: Value) -> tuple[Value, Value]:
     return total, total >> 32 != 0
 
 
-def _multiply_add_64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
+def _multiply_add_64(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
     """The second result is bit 64 of the full sum."""
     product = bits.widen(a) * b
     total = product + c
@@ -31,40 +32,29 @@ def _multiply_add_64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
     return total, (product >> 1) + (c >> 1) + (product & c & 1) < 0
 
 
-def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
+def _permute_bytes(high: Value, low: Value, selectors: Value) -> Value:
     """Selectors 0-7 pick a byte, 8-11 spread the sign of byte 1, 3, 5 or 7, 12 is zero and the rest 0xff."""
-    if selectors.size > 1:
-        result = np.zeros((1, 1, 1), np.uint32)
-        for each in np.unique(selectors):
-            result = np.where(selectors == each, _permute_bytes(high, low, each.reshape(1, 1, 1)), result)
-        return result
-    if (chosen := selectors.item()) in _HALVES:
-        return _HALVES[chosen](high, low)
-    result = np.zeros((1, 1, 1), np.uint32)
-    for place, selector in enumerate(chosen.to_bytes(4, "little")):
-        if selector < 8:
-            byte = (low, high)[selector // 4] >> 8 * (selector % 4) & 0xFF
-        elif selector < 12:
-            byte = ((low, high)[selector // 2 % 2] >> (15, 31)[selector % 2] & 1) * 0xFF
-        else:
-            byte = 0 if selector == 12 else 0xFF
-        result = result | byte << 8 * place
+    result = selectors & 0
+    for place in range(0, 32, 8):
+        selector = selectors >> place & 0xFF
+        picked = ops.where(selector & 4, high, low) >> 8 * (selector & 3) & 0xFF
+        sign = ops.where(selector & 2, high, low) >> 15 + 16 * (selector & 1) & 1
+        cases = [(selector < 8, picked), (selector < 12, sign * 0xFF), (selector == 12, selector & 0)]
+        result = result | ops.select(cases, 0xFF) << place
     return result
 
 
-# Nearly every use packs two halves, which takes fewer steps.
-_HALVES: dict[int, Callable[[Array, Array], Array]] = {
-    0x05040100: lambda high, low: low & 0xFFFF | high << 16,
-    0x07060302: lambda high, low: low >> 16 | high & 0xFFFF0000,
-}
+def _shift_and_add_64(a: Value, count: Value, c: Value) -> Value:
+    """A count above 4 is taken as 0."""
+    return (a << ops.where(count & 7 > 4, 0, count & 7)) + c
 
 
-def _align(high: Array, low: Array, count: Array) -> Array:
+def _align(high: Value, low: Value, count: Value) -> Value:
     return (bits.widen(high) << 32 | low) >> (count & 31)
 
 
-def _median(a: Array, b: Array, c: Array) -> Array:
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+def _median(a: Value, b: Value, c: Value) -> Value:
+    return ops.maximum(ops.minimum(a, b), ops.minimum(ops.maximum(a, b), c))
 
 
 TABLE: dict[str, Definition] = {
@@ -72,7 +62,7 @@ TABLE: dict[str, Definition] = {
     "v_accvgpr_read_b32": ("u32 < u32", lambda a: a),
     "v_accvgpr_write_b32": ("u32 < u32", lambda a: a),
     "v_accvgpr_mov_b32": ("u32 < u32", lambda a: a),
-    "v_cndmask_b32": ("u32 < u32 u32 mask", lambda a, b, mask: np.where(mask, b, a)),
+    "v_cndmask_b32": ("u32 < u32 u32 mask", lambda a, b, mask: ops.where(mask, b, a)),
     # Bits
     "v_not_b32": ("u32 < u32", operator.invert),
     "v_and_b32": (_U2, operator.and_),
@@ -94,16 +84,16 @@ TABLE: dict[str, Definition] = {
     "v_bfe_u32": (_U3, lambda a, offset, width: a >> (offset & 31) & (1 << (width & 31)) - 1),
     "v_bfe_i32": ("i32 < i32 u32 u32", lambda a, offset, width: bits.field(a, offset, width & 31)),
     "v_bfi_b32": (_U3, lambda mask, a, b: mask & a | ~mask & b),
-    "v_bfrev_b32": ("u32 < u32", bits.reverse),
-    "v_bcnt_u32_b32": (_U2, lambda a, b: bits.count_ones(a) + b),
+    "v_bfrev_b32": ("u32 < u32", ops.reverse_bits),
+    "v_bcnt_u32_b32": (_U2, lambda a, b: ops.count_ones(a) + b),
     "v_ffbh_u32": ("i32 < u32", bits.leading_zeros),
     "v_ffbh_i32": ("i32 < i32", bits.leading_signs),
     "v_ffbl_b32": ("i32 < u32", bits.lowest_one),
     "v_alignbit_b32": (_U3, _align),
     "v_alignbyte_b32": (_U3, lambda high, low, count: _align(high, low, count << 3)),
     "v_perm_b32": (_U3, _permute_bytes),
-    "v_mbcnt_lo_u32_b32": (_U2, lambda mask, b: bits.count_ones(mask & _LOWER_LANES) + b),
-    "v_mbcnt_hi_u32_b32": (_U2, lambda mask, b: bits.count_ones(mask & _LOWER_LANES >> 32) + b),
+    "v_mbcnt_lo_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES) + b),
+    "v_mbcnt_hi_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES >> 32) + b),
     # Integers
     "v_add3_u32": (_U3, lambda a, b, c: a + b + c),
     "v_xad_u32": (_U3, lambda a, b, c: (a ^ b) + c),
@@ -130,16 +120,16 @@ for _type in ("u16", "u32"):
     TABLE[f"v_sub_{_type}"] = (f"{_type} < {_type} {_type}", operator.sub)
     TABLE[f"v_subrev_{_type}"] = (f"{_type} < {_type} {_type}", lambda a, b: b - a)
 for _type in ("u16", "i16", "u32", "i32"):
-    TABLE[f"v_min_{_type}"] = (f"{_type} < {_type} {_type}", np.minimum)
-    TABLE[f"v_max_{_type}"] = (f"{_type} < {_type} {_type}", np.maximum)
+    TABLE[f"v_min_{_type}"] = (f"{_type} < {_type} {_type}", ops.minimum)
+    TABLE[f"v_max_{_type}"] = (f"{_type} < {_type} {_type}", ops.maximum)
 for _sign in "ui":
     _two, _three = f"{_sign}32 < {_sign}32 {_sign}32", f"{_sign}32 < {_sign}32 {_sign}32 {_sign}32"
     TABLE |= {
         f"v_mul_{_sign}32_{_sign}24": (_two, lambda a, b: _low24(a) * _low24(b)),
         f"v_mul_hi_{_sign}32_{_sign}24": (_two, lambda a, b: bits.multiply_high(_low24(a), _low24(b))),
         f"v_mad_{_sign}32_{_sign}24": (_three, lambda a, b, c: _low24(a) * _low24(b) + c),
-        f"v_min3_{_sign}32": (_three, lambda a, b, c: np.minimum(np.minimum(a, b), c)),
-        f"v_max3_{_sign}32": (_three, lambda a, b, c: np.maximum(np.maximum(a, b), c)),
+        f"v_min3_{_sign}32": (_three, lambda a, b, c: ops.minimum(ops.minimum(a, b), c)),
+        f"v_max3_{_sign}32": (_three, lambda a, b, c: ops.maximum(ops.maximum(a, b), c)),
         f"v_med3_{_sign}32": (_three, _median),
     }
 for _type in ("u16", "i16", "u32", "i32", "u64", "i64"):
@@ -147,14 +137,14 @@ for _type in ("u16", "i16", "u32", "i32", "u64", "i64"):
         TABLE[f"v_cmp_{_name}_{_type}"] = (f"mask < {_type} {_type}", _function)
 
 # What these compute with the `clamp` modifier.
-SATURATING: dict[str, Callable[[Array, Array], Array]] = {
-    "v_add_u32": lambda a, b: a + np.minimum(b, ~a),
-    "v_sub_u32": lambda a, b: a - np.minimum(a, b),
+SATURATING: dict[str, Callable[[Value, Value], Value]] = {
+    "v_add_u32": lambda a, b: a + ops.minimum(b, ~a),
+    "v_sub_u32": lambda a, b: a - ops.minimum(a, b),
 }
 
 HALF_WRITING: dict[str, Definition] = {"v_mad_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c)}
 
 CDNA3: dict[str, Definition] = {
     "v_mov_b64": ("u64 < u64", lambda a: a),
-    "v_lshl_add_u64": ("u64 < u64 u32 u64", lambda a, count, c: (a << _SUPPORTED_SHIFTS.take(count & 7)) + c),
+    "v_lshl_add_u64": ("u64 < u64 u32 u64", _shift_and_add_64),
 }

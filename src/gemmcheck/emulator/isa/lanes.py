@@ -4,120 +4,99 @@ import re
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import LANES, Array, every_lane, unpack_lanes
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
-from gemmcheck.emulator.operands import reader, writer
-from gemmcheck.emulator.waves import EXEC, Waves
+from gemmcheck.emulator.instruction import Decoder, Statement, needing
+from gemmcheck.emulator.kinds import read, write
+from gemmcheck.emulator.state import LANES, REGISTER_BYTES
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.statements import load, loop, stack, store, take, when
+from gemmcheck.native.values import Value
 
 
-def _from_lanes(value: Array, lanes: Array) -> Array:
-    if value.shape[2] == 1:
-        return value
-    if lanes.size == 1:
-        return value[..., lanes.item(), None].copy()
-    return np.take_along_axis(value, lanes.astype(np.intp), axis=2)
+def need_every_lane(wave: Wave, what: str) -> None:
+    wave.refuse_if((wave.exec != 0) & (~wave.exec != 0), f"{what} with some lanes disabled")
 
 
-def _read_lane(statement: Statement) -> Instruction:
-    destination, *sources = statement.operands(3)
-    write, (value, lane) = writer(destination, "u32"), (reader(source, "u32") for source in sources)
-    return Instruction(lambda waves: write(waves, _from_lanes(value(waves), lane(waves) & 63)))
+def _in_memory(value: Value) -> Value:
+    address = stack(REGISTER_BYTES)
+    store(address, value)
+    return address
 
 
-def _read_first_lane(statement: Statement) -> Instruction:
+def _from_lane(value: Value, lane: Value) -> Value:
+    return load(_in_memory(value) + 4 * (lane & 63).astype(np.int64), np.uint32)
+
+
+def _read_lane(statement: Statement, wave: Wave) -> None:
+    destination, source, lane = statement.operands(3)
+    write(wave, destination, "u32", _from_lane(read(wave, source, "u32"), read(wave, lane, "u32", 1)))
+
+
+def _read_first_lane(statement: Statement, wave: Wave) -> None:
     destination, source = statement.operands(2)
-    write, read = writer(destination, "u32"), reader(source, "u32")
-
-    def execute(waves: Waves) -> None:
-        first = unpack_lanes(waves.scalar_pair(EXEC)).argmax(axis=2, keepdims=True)
-        write(waves, _from_lanes(read(waves), first))
-
-    return Instruction(execute)
+    write(wave, destination, "u32", _from_lane(read(wave, source, "u32"), ops.trailing_zeros(wave.exec)))
 
 
-def _write_lane(statement: Statement) -> Instruction:
+def _write_lane(statement: Statement, wave: Wave) -> None:
+    """It ignores EXEC."""
     destination, *sources = statement.operands(3)
-    register, (value, lane) = destination.span(1).start, (reader(source, "u32") for source in sources)
-
-    def execute(waves: Waves) -> None:
-        merged = np.where(lane(waves) & 63 == LANES, value(waves), waves.registers[register])
-        waves.set_regardless_of_exec(register, merged)
-
-    return Instruction(execute)
+    value, lane = (read(wave, source, "u32") for source in sources)
+    wave.reads.add(destination)  # the other lanes stay
+    wave.set_words(destination, [value], lanes=lane & 63 == LANES)
 
 
-def _swap(statement: Statement) -> Instruction:
-    first, second = (operand.span(1).start for operand in statement.operands(2))
-
-    def execute(waves: Waves) -> None:
-        a, b = waves.registers[first], waves.registers[second]
-        waves.set_vector(first, b)
-        waves.set_vector(second, a)
-
-    return Instruction(execute)
+def _swap(statement: Statement, wave: Wave) -> None:
+    first, second = statement.operands(2)
+    a, b = wave.words(first, 1), wave.words(second, 1)
+    wave.set_words(first, b)
+    wave.set_words(second, a)
 
 
 def _swap_rows(width: int) -> Decoder:
     """The odd rows of the first operand change places with the even rows of the second."""
-    odd, partner = LANES & width != 0, LANES.ravel() ^ width
+    odd, partner = LANES & width != 0, LANES ^ width
 
-    def decode(statement: Statement) -> Instruction:
-        first, second = (operand.span(1).start for operand in statement.operands(2))
-
-        def execute(waves: Waves) -> None:
-            if waves.lanes is not None and (waves.lanes.any(axis=2) != waves.lanes.all(axis=2)).any():
-                raise Unsupported(f"{statement.mnemonic} with some lanes disabled")
-            a, b = every_lane(waves.registers[first]), every_lane(waves.registers[second])
-            waves.set_vector(first, np.where(odd, b[..., partner], a))
-            waves.set_vector(second, np.where(odd, b, a[..., partner]))
-
-        return Instruction(execute)
+    def decode(statement: Statement, wave: Wave) -> None:
+        first, second = statement.operands(2)
+        need_every_lane(wave, statement.mnemonic)
+        [a], [b] = wave.words(first, 1), wave.words(second, 1)
+        wave.set_words(first, [ops.where(odd, b[partner], a)])
+        wave.set_words(second, [ops.where(odd, b, a[partner])])
 
     return decode
 
 
-def _pulled(waves: Waves, value: Array, lanes: Array) -> Array:
+def _pulled(wave: Wave, value: Value, lanes: Value) -> Value:
     """A disabled lane passes on zero."""
-    return _from_lanes(value if waves.lanes is None else np.where(waves.lanes, value, np.uint32(0)), lanes)
+    return take(_in_memory(ops.where(wave.enabled, value, 0)), lanes, np.uint32)
 
 
-def _pushed(waves: Waves, value: Array, lanes: Array) -> Array:
+def _pushed(wave: Wave, value: Value, lanes: Value) -> Value:
     """The highest lane that pushes to a lane wins. A lane that none pushes to gets zero."""
-    pushes = lanes[..., None, :] == LANES[..., None]
-    if waves.lanes is not None:
-        pushes = pushes & waves.lanes[..., None, :]
-    highest = 63 - pushes[..., ::-1].argmax(axis=3)
-    return np.where(pushes.any(axis=3), _from_lanes(value, highest), np.uint32(0))
+    values, targets, result = map(_in_memory, (value, lanes, value & 0))
+    with loop(0, WAVE_SIZE) as lane, when(wave.exec >> lane.astype(np.uint64) & 1):
+        store(result + 4 * load(targets + 4 * lane, np.uint32), load(values + 4 * lane, np.uint32))
+    return load(result, np.uint32, WAVE_SIZE)
 
 
-def _permute(statement: Statement) -> Instruction:
+def _permute(statement: Statement, wave: Wave) -> None:
     move = _pulled if statement.mnemonic == "ds_bpermute_b32" else _pushed
-    destination, *sources = statement.operands(3)
-    write, (address, value) = writer(destination, "u32"), (reader(source, "u32") for source in sources)
-    offset = statement.number("offset")
-
-    def execute(waves: Waves) -> None:
-        write(waves, move(waves, value(waves), address(waves) + offset >> 2 & 63))
-
-    return Instruction(
-        execute, touches=sources[0].mask | sources[1].mask, queue="lds", loads=destination.mask
-    )
+    destination, address, value = statement.operands(3)
+    lanes = read(wave, address, "u32") + statement.immediate(wave).astype(np.uint32) >> 2 & 63
+    write(wave, destination, "u32", move(wave, read(wave, value, "u32"), lanes))
+    statement.form.queue, statement.form.loads = "lds", destination
 
 
-def _swizzle(statement: Statement) -> Instruction:
+def _swizzle(statement: Statement, wave: Wave) -> None:
     destination, source = statement.operands(2)
-    write, read = writer(destination, "u32"), reader(source, "u32")
     lanes = _swizzled_lanes(statement.modifiers.pop("offset"))
-    return Instruction(
-        lambda waves: write(waves, _pulled(waves, read(waves), lanes)),
-        touches=source.mask,
-        queue="lds",
-        loads=destination.mask,
-    )
+    write(wave, destination, "u32", ops.where(wave.enabled, read(wave, source, "u32"), 0)[lanes])
+    statement.form.queue, statement.form.loads = "lds", destination
 
 
-def _swizzled_lanes(pattern: str) -> Array:
+def _swizzled_lanes(pattern: str) -> np.typing.NDArray[np.uint32]:
     match re.findall(r"\w+", pattern):
         case ["swizzle", "SWAP", size]:
             return LANES ^ int(size)

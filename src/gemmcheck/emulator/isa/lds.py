@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement, needing
-from gemmcheck.emulator.isa.transfer import Width, loaded_writer, stored_reader
-from gemmcheck.emulator.operands import reader
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
+from gemmcheck.emulator.instruction import Decoder, Statement, needing
+from gemmcheck.emulator.isa.lanes import need_every_lane
+from gemmcheck.emulator.isa.transfer import Width, loaded_words, stored_bytes
+from gemmcheck.emulator.kinds import read
+from gemmcheck.emulator.operands import Operand
+from gemmcheck.emulator.spaces import local
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native.statements import load, store
+from gemmcheck.native.values import Value
 
 _WORDS = {"b32": Width(4), "b64": Width(8), "b96": Width(12), "b128": Width(16)}
 _READS = {
@@ -27,59 +31,43 @@ _WRITES = {
     "b16_d16_hi": Width(2, half=1),
 }
 
-# In a transposing read, element j of lane l is this halfword of what a plain read would give the wave.
-_LANE, _ELEMENT = np.ogrid[:64, :4]
-_TRANSPOSED = 4 * ((_LANE & 48) + 4 * _ELEMENT + (_LANE >> 2 & 3)) + (_LANE & 3)
+# A transposing read works on rows of 16 lanes. Element j of lane l is this halfword of a plain read's data.
+_LANE, _ELEMENT = np.ogrid[:16, :4]
+_TRANSPOSED = 4 * (4 * _ELEMENT + (_LANE >> 2)) + (_LANE & 3)
 
 
-def _offsets(statement: Statement, stride: int | None) -> list[int]:
+def _offsets(statement: Statement, wave: Wave, address: Operand, stride: int | None) -> list[Value]:
     """The two-address forms count their offsets in `stride` bytes."""
-    if stride is None:
-        return [statement.number("offset")]
-    return [statement.number("offset0") * stride, statement.number("offset1") * stride]
+    base, names = read(wave, address, "u32"), ["offset"] if stride is None else ["offset0", "offset1"]
+    return [base + (statement.immediate(wave, name) * (stride or 1)).astype(np.uint32) for name in names]
 
 
 def _read(width: Width, stride: int | None = None, *, transposes: bool = False) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         destination, address = statement.operands(2)
-        offsets, base = _offsets(statement, stride), reader(address, "u32")
-        write = loaded_writer(destination, width if stride is None else Width(2 * width.size))
-
-        def execute(waves: Waves) -> None:
-            parts = [waves.lds.load(base(waves), offset, waves.lanes, width.size) for offset in offsets]
-            if transposes:
-                write(waves, _transposed(waves, parts[0]))
-            else:
-                write(waves, parts[0] if stride is None else _side_by_side(*parts))
-
-        return Instruction(execute, touches=address.mask, queue="lds", loads=destination.mask)
+        local.keep_in_step(wave, writes=False)
+        if transposes:
+            need_every_lane(wave, "a transposing LDS read")
+        words = []
+        for offsets in _offsets(statement, wave, address, stride):
+            data = local.read(wave, statement.form, offsets, width.size)
+            for lane in range(0, WAVE_SIZE * transposes, 16):
+                row = data + lane * width.size
+                store(row, load(row, np.uint16, _TRANSPOSED.size)[_TRANSPOSED])
+            words += loaded_words(data, width)
+        wave.set_words(destination, words)
+        statement.form.queue, statement.form.loads = "lds", destination
 
     return decode
 
 
-def _side_by_side(first: Array, second: Array) -> Array:
-    item = f"u{first.shape[3]}"
-    return np.concatenate([first.view(item), second.view(item)], axis=3).view(np.uint8)
-
-
-def _transposed(waves: Waves, data: Array) -> Array:
-    if waves.lanes is not None and (waves.lanes.any(axis=2) != waves.lanes.all(axis=2)).any():
-        raise Unsupported("a transposing LDS read with some lanes disabled")
-    return data.view(np.uint16).reshape(*data.shape[:2], -1).take(_TRANSPOSED, axis=2).view(np.uint8)
-
-
 def _write(width: Width, stride: int | None = None) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         address, *sources = statement.operands(2 if stride is None else 3)
-        base = reader(address, "u32")
-        readers = [stored_reader(source, width) for source in sources]
-        parts = list(zip(_offsets(statement, stride), readers, strict=True))
-
-        def execute(waves: Waves) -> None:
-            for offset, read in parts:
-                waves.lds.store(base(waves), offset, waves.lanes, read(waves))
-
-        return Instruction(execute, queue="lds")
+        local.keep_in_step(wave, writes=True)
+        for offsets, source in zip(_offsets(statement, wave, address, stride), sources, strict=True):
+            local.write(wave, statement.form, offsets, stored_bytes(wave, source, width), width.size)
+        statement.form.queue = "lds"
 
     return decode
 

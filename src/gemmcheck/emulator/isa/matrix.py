@@ -5,99 +5,100 @@ consecutive k from (l div size)(depth / g) on. Register r of C and D in lane l i
 row 4g(r div 4) + 4(l div size) + r mod 4. In the 4x4 forms every four lanes are a product of their own.
 """
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Mfma
 from gemmcheck.emulator import floats
-from gemmcheck.emulator.arrays import Array, stack, uniform
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
-from gemmcheck.emulator.memory import item_type
-from gemmcheck.emulator.operands import Operand, Reader, reader
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.emulator.instruction import Decoder, Statement
+from gemmcheck.emulator.operands import Operand
+from gemmcheck.emulator.state import LANES, REGISTER_BYTES
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.statements import copy, load, loop, stack, store
+from gemmcheck.native.values import Value, value_of
 
-_VALUES: dict[str, Callable[[Array], Array]] = {
-    "f16": lambda words: floats.from_f16(words.view(np.uint16)),
-    "bf16": lambda words: floats.from_bf16(words.view(np.uint16)),
-    "f32": lambda words: words.view(np.float32),
-    "tf32": lambda words: (words & 0xFFFFE000).view(np.float32),
+# The values in a word, lowest first.
+_VALUES: dict[str, Callable[[Value], list[Value]]] = {
+    "f16": lambda word: [floats.from_f16(word), floats.from_f16(word >> 16)],
+    "bf16": lambda word: [floats.from_bf16(word), (word & 0xFFFF0000).view(np.float32)],
+    "f32": lambda word: [word.view(np.float32)],
+    "tf32": lambda word: [(word & 0xFFFFE000).view(np.float32)],
 }
 _16_BIT = ("f16", "bf16")
+_SUMS_AT_ONCE = 128  # enough to keep the host's multipliers busy, and few enough for its registers
 
 
-def _mfma(statement: Statement) -> Instruction:
+def _mfma(statement: Statement, wave: Wave) -> None:
+    """It ignores EXEC."""
     form = statement.architecture.mfma.get(statement.mnemonic)
     if form is None:
         raise Unsupported(f"not an instruction of {statement.architecture.name}")
     d, a, b, c = statement.operands(4)
     count = form.blocks * form.size**2 // WAVE_SIZE
-    destination = d.span(count)
     flushes = statement.architecture.flushes_16_bit_subnormals and form.dtype in _16_BIT
-    read_a, read_b = _input_reader(a, form, "a", flushes), _input_reader(b, form, "b", flushes)
-    read_c = _accumulator_reader(c, count)
-
-    def execute(waves: Waves) -> None:
-        product = read_a(waves) @ read_b(waves).swapaxes(3, 4)
-        if form.blocks > 1:
-            product = product.swapaxes(2, 3)
-        product, addend = product.reshape(*product.shape[:2], count, WAVE_SIZE), read_c(waves)
-        fits = addend.shape == product.shape or addend.size == 1
-        result = np.add(product, addend, out=product if fits else None).view(np.uint32)
-        if flushes:
-            result = result * (result & 0x7F800000 != 0)
-        if waves.active is not None:  # MFMA ignores EXEC
-            result = np.where(waves.active[..., None], result, _accumulators(waves, destination))
-        waves.registers[destination] = list(result.transpose(2, 0, 1, 3))
-        _accumulators(waves, destination, lambda _: result)  # the next MFMA takes it in one piece
-
-    return Instruction(execute)
+    if c.constant is None:
+        c.check_count(count)
+    left, right = (_elements(wave, each, form, flushes) for each in (a, b))
+    multiply = _small_products if form.blocks > 1 else _product
+    products, addends = multiply(form, left, right), wave.source(c, "f32")
+    # All of C is read before D is written, since the two may overlap in any way.
+    for register in range(count):
+        at = register * REGISTER_BYTES
+        total = load(products + at, np.float32, WAVE_SIZE)
+        total += load(addends + at * (c.constant is None), np.float32, WAVE_SIZE)
+        bits = total.view(np.uint32)
+        store(products + at, ops.where(bits & 0x7F800000, bits, 0) if flushes else bits)
+    copy(wave.destination(d, count), products, count * REGISTER_BYTES)
 
 
-@functools.cache
-def _lane_order(form: Mfma, side: str) -> Array:
-    """The lanes as (block, row or column, group). A's rows go in the order that D's registers have."""
-    lanes = np.arange(WAVE_SIZE).reshape(form.blocks, -1, form.size).swapaxes(1, 2)
-    if side == "a":
-        groups = lanes.shape[2]
-        register, group = np.divmod(np.arange(form.size), groups)
-        lanes = lanes[:, 4 * groups * (register // 4) + 4 * group + register % 4]
-    return np.ascontiguousarray(lanes)
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def _input_reader(operand: Operand, form: Mfma, side: str, flushes: bool) -> Reader:
-    """As (workgroup, wave, block, row or column, k)."""
+def _elements(wave: Wave, operand: Operand, form: Mfma, flushes: bool) -> list[Value]:
+    """Each lane's first element, each lane's second, and so on."""
     per_lane = form.blocks * form.size * form.depth // WAVE_SIZE
     count = per_lane // 2 if form.dtype in _16_BIT else per_lane
-    order, values = _lane_order(form, side), _VALUES[form.dtype]
-
-    def matrix(registers: list[Array]) -> Array:
-        words = floats.flush_halves(stack(registers), form.dtype) if flushes else stack(registers)
-        return values(words.view(item_type(4 * count))[..., 0].take(order, axis=2).view(np.uint32))
-
-    if operand.constant == 0:
-        return lambda waves: matrix([uniform(0)] * count)
-    span = operand.span(count)
-    return lambda waves: waves.derived(matrix, span, matrix)  # neighbouring MFMAs share their inputs
+    zero = value_of(0, np.uint32).spread(WAVE_SIZE)
+    words = [zero] * count if operand.constant == 0 else wave.words(operand, count)
+    if flushes:
+        words = [floats.flush_halves(word, form.dtype) for word in words]
+    return [value for word in words for value in _VALUES[form.dtype](word)]
 
 
-def _accumulator_reader(operand: Operand, count: int) -> Reader:
-    if operand.constant is not None:
-        return reader(operand, "f32")
-    span = operand.span(count)
-    return lambda waves: _accumulators(waves, span).view(np.float32)
+def _product(form: Mfma, left: list[Value], right: list[Value]) -> Value:
+    """The address of A @ B, laid out as D is."""
+    size, groups = form.size, WAVE_SIZE // form.size
+    a, b, products = stack(len(left) * REGISTER_BYTES), stack(len(left) * REGISTER_BYTES), stack(4 * size**2)
+    for address, elements in ((a, left), (b, right)):
+        for index, element in enumerate(elements):
+            store(address + index * REGISTER_BYTES, element)
+    # For each k, where A's column and B's row start.
+    starts = [
+        index * REGISTER_BYTES + 4 * size * group for group in range(groups) for index in range(len(left))
+    ]
+    rows = _SUMS_AT_ONCE // size
+    with loop(0, size, rows) as first:
+        sums: list[Value] = []
+        for start in starts:
+            factors = [load(a + 4 * first + (start + 4 * row), np.float32) for row in range(rows)]
+            b_row = load(b + start, np.float32, size)
+            if sums:
+                sums = [ops.multiply_add(x, b_row, total) for x, total in zip(factors, sums, strict=True)]
+            else:
+                sums = [x * b_row for x in factors]
+        for row, total in enumerate(sums):
+            quad = first // 4 + row // 4
+            register, group = 4 * (quad // groups) + row % 4, quad % groups
+            store(products + register * REGISTER_BYTES + group * (4 * size), total)
+    return products
 
 
-def _side_by_side(registers: list[Array]) -> Array:
-    return np.stack(np.broadcast_arrays(*registers), axis=2)
-
-
-def _accumulators(waves: Waves, span: slice, gather: Callable[[list[Array]], Array] = _side_by_side) -> Array:
-    """As (workgroup, wave, register, lane)."""
-    return waves.derived(("accumulators", span.start, span.stop), span, gather)
+def _small_products(form: Mfma, left: list[Value], right: list[Value]) -> Value:
+    products = stack(form.size * REGISTER_BYTES)
+    for row in range(form.size):
+        terms = [a[LANES // form.size * form.size + row] * b for a, b in zip(left, right, strict=True)]
+        store(products + row * REGISTER_BYTES, sum(terms[1:], terms[0]))
+    return products
 
 
 DECODERS: dict[str, Decoder] = {

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Instruction, Statement
+from gemmcheck.emulator.instruction import Decoder, Statement
 from gemmcheck.emulator.isa import bits
-from gemmcheck.emulator.operands import parse_operand, reader, writer
-from gemmcheck.emulator.waves import EXEC, Waves
+from gemmcheck.emulator.kinds import read, write
+from gemmcheck.emulator.waves import EXEC_PAIR, Wave
+from gemmcheck.native import ops
+from gemmcheck.native.values import Value
 
-ScalarFunction = Callable[..., Array]
+ScalarFunction = Callable[..., Value]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class _ScalarOperation:
     scc: ScalarFunction | None = None  # of the result and the sources
 
 
-def _nonzero(result: Array, *_sources: Array) -> Array:
+def _nonzero(result: Value, *_sources: Value) -> Value:
     return result != 0
 
 
@@ -34,8 +35,8 @@ def _overflows(operation: ScalarFunction) -> ScalarFunction:
     return lambda result, a, *rest: operation(a.astype(np.int64), *rest) != result
 
 
-def _select(a: Array, b: Array, scc: Array) -> Array:
-    return np.where(scc, a, b)
+def _select(a: Value, b: Value, scc: Value) -> Value:
+    return ops.where(scc, a, b)
 
 
 def _shift_and_add(count: int) -> ScalarFunction:
@@ -71,7 +72,7 @@ _TABLE = {
     "s_mul_i32": _ScalarOperation("u32 u32 u32", operator.mul),
     "s_mul_hi_u32": _ScalarOperation("u32 u32 u32", bits.multiply_high),
     "s_mul_hi_i32": _ScalarOperation("i32 i32 i32", bits.multiply_high),
-    "s_abs_i32": _ScalarOperation("i32 i32", np.abs, _nonzero),
+    "s_abs_i32": _ScalarOperation("i32 i32", ops.absolute, _nonzero),
     "s_flbit_i32": _ScalarOperation("i32 i32", bits.leading_signs),
     "s_sext_i32_i8": _ScalarOperation("i32 u32", lambda a: a.astype(np.int8)),
     "s_sext_i32_i16": _ScalarOperation("i32 u32", lambda a: a.astype(np.int16)),
@@ -85,9 +86,11 @@ _TABLE = {
     "s_cmp_lg_u64": _ScalarOperation("scc u64 u64", operator.ne),
 }
 for _type in ("u32", "i32"):
-    _TABLE[f"s_min_{_type}"] = _ScalarOperation(f"{_type} {_type} {_type}", np.minimum, lambda _, a, b: a < b)
+    _TABLE[f"s_min_{_type}"] = _ScalarOperation(
+        f"{_type} {_type} {_type}", ops.minimum, lambda _, a, b: a < b
+    )
     _TABLE[f"s_max_{_type}"] = _ScalarOperation(
-        f"{_type} {_type} {_type}", np.maximum, lambda _, a, b: a >= b
+        f"{_type} {_type} {_type}", ops.maximum, lambda _, a, b: a >= b
     )
     for _name, _function in _COMPARISONS.items():
         _TABLE[f"s_cmp_{_name}_{_type}"] = _ScalarOperation(f"scc {_type} {_type}", _function)
@@ -100,7 +103,7 @@ for _size in (32, 64):
         },
         f"s_mov_b{_size}": _ScalarOperation(f"{_u} {_u}", lambda a: a),
         f"s_not_b{_size}": _ScalarOperation(f"{_u} {_u}", operator.invert, _nonzero),
-        f"s_brev_b{_size}": _ScalarOperation(f"{_u} {_u}", bits.reverse),
+        f"s_brev_b{_size}": _ScalarOperation(f"{_u} {_u}", ops.reverse_bits),
         f"s_cselect_b{_size}": _ScalarOperation(f"{_u} {_u} {_u} scc", _select),
         f"s_lshl_b{_size}": _ScalarOperation(f"{_u} {_u} u32", bits.shift_left, _nonzero),
         f"s_lshr_b{_size}": _ScalarOperation(f"{_u} {_u} u32", bits.shift_right, _nonzero),
@@ -111,7 +114,7 @@ for _size in (32, 64):
         f"s_bitcmp1_b{_size}": _ScalarOperation(
             f"scc {_u} u32", lambda a, bit: bits.shift_right(a, bit) & 1 == 1
         ),
-        f"s_bcnt1_i32_b{_size}": _ScalarOperation(f"u32 {_u}", bits.count_ones, _nonzero),
+        f"s_bcnt1_i32_b{_size}": _ScalarOperation(f"u32 {_u}", ops.count_ones, _nonzero),
         f"s_ff1_i32_b{_size}": _ScalarOperation(f"i32 {_u}", bits.lowest_one),
         f"s_flbit_i32_b{_size}": _ScalarOperation(f"i32 {_u}", bits.leading_zeros),
     }
@@ -145,58 +148,37 @@ _SHORT = {
 _OPERATIONS = _TABLE | _IN_PLACE | _SHORT
 
 
-def _arithmetic(statement: Statement) -> Instruction:
+def _arithmetic(statement: Statement, wave: Wave) -> None:
     mnemonic = statement.mnemonic
     operation = _OPERATIONS[mnemonic]
     result_type, *source_types = types = operation.signature.split()
     operands = statement.operands(len(types) - types.count("scc") - (mnemonic in _IN_PLACE))
     if any(operand.is_vector for operand in operands):
         raise Unsupported("a vector register in a scalar instruction")
-    if mnemonic in _SHORT:
-        value = int(operands[-1].text, 0) % 2**16
-        operands[-1] = parse_operand(
-            str(value - 2**16 if mnemonic.endswith("i32") and value >> 15 else value)
-        )
     given = iter(operands if result_type == "scc" or mnemonic in _IN_PLACE else operands[1:])
-    sources = [_read_scc if kind == "scc" else reader(next(given), kind) for kind in source_types]
-    function, condition = operation.function, operation.scc
-
-    def compare(waves: Waves) -> None:
-        result = function(*[read(waves) for read in sources])
-        waves.set_scc(lambda: result)
-
+    values = [wave.scc if kind == "scc" else read(wave, next(given), kind, 1) for kind in source_types]
+    if mnemonic in _SHORT:
+        if not isinstance(operands[-1].constant, int):
+            raise Unsupported(f"{operands[-1].text} where a constant is due")
+        values[-1] = (
+            values[-1].astype(np.int16 if mnemonic.endswith("i32") else np.uint16).astype(values[-1].dtype)
+        )
+    result = operation.function(*values)
     if result_type == "scc":
-        return Instruction(compare)
-    write = writer(operands[0], result_type)
-
-    def compute(waves: Waves) -> None:
-        values = [read(waves) for read in sources]
-        result = function(*values)
-        write(waves, result)
-        if condition:
-            waves.set_scc(lambda: condition(result, *values))
-
-    return Instruction(compute)
-
-
-def _read_scc(waves: Waves) -> Array:
-    return waves.scc
+        wave.scc = result
+        return
+    write(wave, operands[0], result_type, result)
+    if operation.scc:
+        wave.scc = operation.scc(result, *values)
 
 
 def _save_exec(logic: ScalarFunction) -> Decoder:
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         destination, source = statement.operands(2)
-        write = writer(destination, "u64")
-        read = reader(source, "u64")
-
-        def execute(waves: Waves) -> None:
-            before = waves.scalar_pair(EXEC)
-            after = logic(read(waves), before)
-            write(waves, before)
-            waves.set_scalar_pair(EXEC, after)
-            waves.set_scc(lambda: after != 0)
-
-        return Instruction(execute)
+        after = logic(read(wave, source, "u64", 1), wave.exec)
+        write(wave, destination, "u64", wave.exec)
+        write(wave, EXEC_PAIR, "u64", after)
+        wave.scc = after != 0
 
     return decode
 

@@ -1,13 +1,17 @@
 """Between registers and the bytes of a load or store, whatever the address space."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array, stack
-from gemmcheck.emulator.operands import Operand, Writer
-from gemmcheck.emulator.waves import Waves
+from gemmcheck.amdgpu.architectures import WAVE_SIZE
+from gemmcheck.emulator.operands import Operand
+from gemmcheck.emulator.waves import Wave
+from gemmcheck.native import ops
+from gemmcheck.native.statements import load, stack, store
+from gemmcheck.native.values import Value
+
+_AT_ONCE = 16  # lanes; LLVM makes poor code for longer shuffles
 
 
 @dataclass(frozen=True)
@@ -21,33 +25,25 @@ class Width:
         return max(self.size // 4, 1)
 
 
-def loaded_writer(destination: Operand, width: Width) -> Writer:
-    """Takes bytes as (workgroup, wave, lane, byte)."""
-    first = destination.span(width.registers).start
-
-    def write_words(waves: Waves, data: Array) -> None:
-        for register, words in enumerate(data.view(np.uint32).transpose(3, 0, 1, 2), first):
-            waves.set_vector(register, words)
-
-    def write_part(waves: Waves, data: Array) -> None:
-        value = data.view(f"{'i' if width.signed else 'u'}{width.size}")[..., 0].astype(np.uint32)
+def loaded_words(data: Value, width: Width) -> list[Value]:
+    """What each register gets from the bytes at this address."""
+    if width.size < 4:
+        value = load(data, f"{'i' if width.signed else 'u'}{width.size}", WAVE_SIZE).astype(np.uint32)
         # With ECC on, as on every MI GPU, a d16 load zeroes the other half of its register.
-        waves.set_vector(first, value if width.half is None else (value & 0xFFFF) << 16 * width.half)
+        return [value if width.half is None else (value & 0xFFFF) << 16 * width.half]
+    count = width.registers
+    parts = [
+        load(data + lane * width.size, np.uint32, _AT_ONCE * count) for lane in range(0, WAVE_SIZE, _AT_ONCE)
+    ]
+    return [ops.concatenate([part[word::count] for part in parts]) for word in range(count)]
 
-    return write_words if width.size >= 4 else write_part
 
-
-def stored_reader(source: Operand, width: Width) -> Callable[[Waves], Array]:
-    """Gives bytes as (workgroup, wave, lane, byte), spelled out in full."""
-    span = source.span(width.registers)
-
-    def read_words(waves: Waves) -> Array:
-        return stack(waves.registers[span], waves.shape).view(np.uint8)
-
-    def read_part(waves: Waves) -> Array:
-        data = np.empty((*waves.shape, 1), f"u{width.size}")
-        value = waves.registers[span.start]
-        data[..., 0] = value >> 16 if width.half else value
-        return data.view(np.uint8)
-
-    return read_words if width.size >= 4 else read_part
+def stored_bytes(wave: Wave, source: Operand, width: Width) -> Value:
+    """The address of what each lane stores."""
+    data, words = stack(WAVE_SIZE * width.size), wave.words(source, width.registers)
+    if width.size < 4:
+        store(data, (words[0] >> 16 if width.half else words[0]).astype(f"u{width.size}"))
+    else:
+        for lane in range(0, WAVE_SIZE, _AT_ONCE):
+            store(data + lane * width.size, ops.interleave([word[lane : lane + _AT_ONCE] for word in words]))
+    return data

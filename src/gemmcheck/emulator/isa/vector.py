@@ -5,24 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gemmcheck.emulator.arrays import Array, uniform
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Definition, Execute, Instruction, Statement, needing
+from gemmcheck.emulator.instruction import Decoder, Definition, Statement, needing
 from gemmcheck.emulator.isa import dpp, float_table, integer_table
-from gemmcheck.emulator.operands import (
-    Operand,
-    Reader,
-    Writer,
-    bits_reader,
-    interpreted,
-    parse_operand,
-    reader,
-    to_bits,
-    width_of,
-    with_sign,
-    writer,
-)
-from gemmcheck.emulator.waves import EXEC, Waves
+from gemmcheck.emulator.kinds import interpreted, read, to_bits, with_sign, write
+from gemmcheck.emulator.operands import Operand, parse_operand, width_of
+from gemmcheck.emulator.waves import EXEC_PAIR, Wave
+from gemmcheck.native import ops
+from gemmcheck.native.values import Value
 
 # SDWA's names for the parts of a register: (offset, width) in bits.
 _PARTS = {
@@ -36,7 +26,7 @@ _PARTS = {
 def _plain(signature: str, function: Callable[..., Any]) -> Decoder:
     result_types, source_types = (side.split() for side in signature.split("<"))
 
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         implied = float_table.IMPLIED_SOURCES.get(statement.mnemonic)
         operands = statement.operands(len(result_types) + len(source_types) - bool(implied))
         if implied:
@@ -44,135 +34,104 @@ def _plain(signature: str, function: Callable[..., Any]) -> Decoder:
         if operands[0].is_vector == (result_types[0] == "mask"):
             raise Unsupported(f"{operands[0].text} as the destination")
         results = list(zip(operands, result_types, strict=False))
-        sources = list(zip(operands[len(results) :], source_types, strict=True))
-        if statement.encoding == "_sdwa":
-            statement.encoding = ""
-            readers, writers = _sdwa(statement, results, sources)
-        else:
-            readers = [_source(statement, *source) for source in sources]
-            writers = [writer(*result) for result in results]
+        sources = enumerate(zip(operands[len(results) :], source_types, strict=True))
+        values = [_source(statement, wave, index, *source) for index, source in sources]
         if statement.encoding == "_dpp" and len(results) == 1:
             statement.encoding = ""
-            return Instruction(dpp.bind(statement, function, readers, *results[0]))
-        if result_types in (["f16"], ["f32"]) and statement.flag("clamp"):
-            return Instruction(bind(lambda *values: _clamp(function(*values)), readers, writers))
-        if statement.mnemonic in integer_table.SATURATING and statement.flag("clamp"):
-            return Instruction(bind(integer_table.SATURATING[statement.mnemonic], readers, writers))
-        return Instruction(bind(function, readers, writers))
+            dpp.execute(statement, wave, function, values, *results[0])
+            return
+        computed = _with_clamp(statement, function, result_types)(*values)
+        for index, value in enumerate(computed if len(results) > 1 else [computed]):
+            if statement.encoding == "_sdwa" and results[index][1] != "mask":
+                _write_sdwa(statement, wave, *results[index], value)
+            else:
+                write(wave, *results[index], value)
+        statement.encoding = statement.encoding.removesuffix("_sdwa")
 
     return decode
 
 
-def _source(statement: Statement, operand: Operand, kind: str) -> Reader:
+def _source(statement: Statement, wave: Wave, index: int, operand: Operand, kind: str) -> Value:
+    if statement.encoding == "_sdwa" and kind != "mask":
+        return _read_part(wave, operand, kind, *_PARTS[statement.modifiers.pop(f"src{index}_sel")])
     if statement.mnemonic == "v_cndmask_b32" and (operand.negated or operand.absolute):
-        return with_sign(
-            bits_reader(operand, "f32"), "f32", negated=operand.negated, absolute=operand.absolute
-        )
-    return reader(operand, kind)
+        return with_sign(wave.bits(operand, "f32"), "f32", negated=operand.negated, absolute=operand.absolute)
+    return read(wave, operand, kind)
 
 
-def _clamp(value: Array) -> Array:
+def _with_clamp(statement: Statement, function: Callable[..., Any], results: list[str]) -> Callable[..., Any]:
+    if results in (["f16"], ["f32"]) and statement.flag("clamp"):
+        return lambda *values: _clamp(function(*values))
+    if statement.mnemonic in integer_table.SATURATING and statement.flag("clamp"):
+        return integer_table.SATURATING[statement.mnemonic]
+    return function
+
+
+def _clamp(value: Value) -> Value:
     """To [0, 1]. NaN becomes 0."""
-    return np.where(value > 0, np.minimum(value, 1), 0)
+    return ops.where(value > 0, ops.minimum(value, 1), 0)
 
 
-def bind(function: Callable[..., Any], readers: list[Reader], writers: list[Writer]) -> Execute:
-    if len(writers) > 1:
-
-        def execute(waves: Waves) -> None:
-            for write, value in zip(writers, function(*[read(waves) for read in readers]), strict=True):
-                write(waves, value)
-
-        return execute
-    [write] = writers
-    if len(readers) == 2:  # the common case, spelled out for speed
-        first, second = readers
-        return lambda waves: write(waves, function(first(waves), second(waves)))
-    return lambda waves: write(waves, function(*[read(waves) for read in readers]))
+def _write_sdwa(statement: Statement, wave: Wave, operand: Operand, kind: str, value: Value) -> None:
+    part, unused = _PARTS[statement.modifiers.pop("dst_sel")], statement.modifiers.pop("dst_unused")
+    if unused not in ("UNUSED_PAD", "UNUSED_PRESERVE"):
+        raise Unsupported(unused)
+    write_part(wave, operand, kind, value, *part, preserve=unused == "UNUSED_PRESERVE")
 
 
-def _sdwa(
-    statement: Statement, results: list[tuple[Operand, str]], sources: list[tuple[Operand, str]]
-) -> tuple[list[Reader], list[Writer]]:
-    readers = [
-        reader(operand, kind)
-        if kind == "mask"
-        else _part_reader(operand, kind, *_PARTS[statement.modifiers.pop(f"src{index}_sel")])
-        for index, (operand, kind) in enumerate(sources)
-    ]
-    writers = [writer(*result) for result in results]
-    if results[0][1] != "mask":
-        part, unused = _PARTS[statement.modifiers.pop("dst_sel")], statement.modifiers.pop("dst_unused")
-        if unused not in ("UNUSED_PAD", "UNUSED_PRESERVE"):
-            raise Unsupported(unused)
-        writers[0] = part_writer(*results[0], *part, preserve=unused == "UNUSED_PRESERVE")
-    return readers, writers
-
-
-def _part_bits(operand: Operand, kind: str, offset: int, width: int) -> Reader:
-    whole = bits_reader(operand, kind)
+def _part_bits(wave: Wave, operand: Operand, kind: str, offset: int, width: int) -> Value:
     dtype = np.int32 if operand.sign_extended else np.uint32
-    return lambda waves: ((whole(waves) << 32 - offset - width).view(dtype) >> 32 - width).view(np.uint32)
+    return ((wave.bits(operand, kind) << 32 - offset - width).view(dtype) >> 32 - width).view(np.uint32)
 
 
-def _part_reader(operand: Operand, kind: str, offset: int, width: int) -> Reader:
-    return interpreted(_part_bits(operand, kind, offset, width), operand, kind)
+def _read_part(wave: Wave, operand: Operand, kind: str, offset: int, width: int) -> Value:
+    return interpreted(wave, _part_bits(wave, operand, kind, offset, width), operand, kind)
 
 
-def part_writer(operand: Operand, kind: str, offset: int, width: int, *, preserve: bool) -> Writer:
-    register, convert = operand.span(1).start, to_bits(kind)
-    mask = np.uint32((1 << width) - 1 << offset)
-
-    def write(waves: Waves, value: Array) -> None:
-        part = convert(waves, value) << offset & mask
-        waves.set_vector(register, part | waves.registers[register] & ~mask if preserve else part)
-
-    return write
+def write_part(
+    wave: Wave, operand: Operand, kind: str, value: Value, offset: int, width: int, *, preserve: bool = True
+) -> None:
+    mask = (1 << width) - 1 << offset
+    part = to_bits(wave, value, kind) << offset & mask
+    wave.set_words(operand, [part | wave.words(operand, 1)[0] & ~mask if preserve and width < 32 else part])
 
 
-def _half_writing(signature: str, function: Callable[..., Array]) -> Decoder:
+def _half_writing(signature: str, function: Callable[..., Value]) -> Decoder:
     """These write one half of their destination and keep the other. `op_sel` chooses the halves."""
     kind = signature.split()[0]
 
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         destination, *sources = statement.operands(4)
         *halves, result_half = statement.numbers("op_sel", [0] * 4)
-        readers = [
-            _part_reader(each, kind, 16 * half, 16) for each, half in zip(sources, halves, strict=True)
+        values = [
+            _read_part(wave, each, kind, 16 * half, 16) for each, half in zip(sources, halves, strict=True)
         ]
-        return Instruction(
-            bind(function, readers, [part_writer(destination, kind, 16 * result_half, 16, preserve=True)])
-        )
+        write_part(wave, destination, kind, function(*values), 16 * result_half, 16)
 
     return decode
 
 
-def _pack_halves(statement: Statement) -> Instruction:
+def _pack_halves(statement: Statement, wave: Wave) -> None:
     destination, *sources = statement.operands(3)
-    halves = statement.numbers("op_sel", [0] * 3)
-    readers = [
-        with_sign(_part_bits(each, "f16", 16 * half, 16), "f16", negated=each.negated, absolute=each.absolute)
-        for each, half in zip(sources, halves, strict=False)
-    ]
-    return Instruction(bind(lambda low, high: low | high << 16, readers, [writer(destination, "u32")]))
+    low, high = (
+        with_sign(
+            _part_bits(wave, each, "f16", 16 * half, 16), "f16", negated=each.negated, absolute=each.absolute
+        )
+        for each, half in zip(sources, statement.numbers("op_sel", [0] * 3), strict=False)
+    )
+    write(wave, destination, "u32", low | high << 16)
 
 
 def _truth_table(kind: str) -> Decoder:
     """Bit 4a + 2b + c of the table is the result for the source bits a, b and c."""
 
-    def decode(statement: Statement) -> Instruction:
+    def decode(statement: Statement, wave: Wave) -> None:
         destination, *sources = statement.operands(4)
-        table = statement.number("bitop3")
-        rows = [row for row in range(8) if table >> row & 1]
-
-        def function(a: Array, b: Array, c: Array) -> Array:
-            result = uniform(0)
-            for row in rows:
-                result = result | (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
-            return result
-
-        write = part_writer(destination, kind, 0, width_of(kind), preserve=True)
-        return Instruction(bind(function, [reader(source, kind) for source in sources], [write]))
+        (a, b, c), table = (read(wave, source, kind) for source in sources), statement.number("bitop3")
+        result = a & 0
+        for row in (row for row in range(8) if table >> row & 1):
+            result = result | (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+        write_part(wave, destination, kind, result, 0, width_of(kind))
 
     return decode
 
@@ -180,15 +139,9 @@ def _truth_table(kind: str) -> Decoder:
 def _setting_exec(compare: Decoder) -> Decoder:
     """v_cmpx writes its result to EXEC as well."""
 
-    def decode(statement: Statement) -> Instruction:
-        plain, read = compare(statement).execute, reader(statement.operands(3)[0], "u64")
-
-        def execute(waves: Waves) -> None:
-            assert plain is not None
-            plain(waves)
-            waves.set_scalar_pair(EXEC, read(waves))
-
-        return Instruction(execute)
+    def decode(statement: Statement, wave: Wave) -> None:
+        compare(statement, wave)
+        write(wave, EXEC_PAIR, "u64", read(wave, statement.operands(3)[0], "u64", 1))
 
     return decode
 

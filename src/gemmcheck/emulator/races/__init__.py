@@ -1,7 +1,6 @@
-"""The race rules. They read a trace or the code, so the order in which the waves ran does not matter."""
+"""The race rules. They read logs or the code, so the order in which the waves ran does not matter."""
 
 from gemmcheck.emulator.races.hazards import check_hazards
-from gemmcheck.emulator.races.lds import check_batch
 from gemmcheck.emulator.races.stores import check_stores, check_unwritten_lds
 
-__all__ = ["check_batch", "check_hazards", "check_stores", "check_unwritten_lds"]
+__all__ = ["check_hazards", "check_stores", "check_unwritten_lds"]

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture, Mfma
 from gemmcheck.amdgpu.assembly import KernelText
-from gemmcheck.emulator.instruction import Statement
+from gemmcheck.emulator.decoding import decode
+from gemmcheck.emulator.instruction import Instruction
 from gemmcheck.emulator.operands import parse_operand
-from gemmcheck.emulator.program import decode
+from gemmcheck.emulator.state import VGPR0
 from gemmcheck.emulator.trace import Trace
-from gemmcheck.emulator.waves import VGPR0
 
 _VECTOR_REGISTERS = -1 << VGPR0
 _EXEC = parse_operand("exec").mask
@@ -121,8 +121,7 @@ def _successors(kernel: KernelText, architecture: Architecture) -> list[list[int
     successors = []
     for number, text in enumerate(kernel.instructions):
         instruction = decode(text, architecture.name)
-        stops = instruction.flow in ("end", "trap") or text.startswith("s_branch")
-        following = [] if stops else [number + 1]
+        following = [] if instruction.form.flow in ("end", "trap", "jump") else [number + 1]
         if instruction.label:
             following.append(kernel.labels[instruction.label])
         successors.append([each for each in following if each < len(kernel.instructions)])
@@ -132,20 +131,18 @@ def _successors(kernel: KernelText, architecture: Architecture) -> list[list[int
 @functools.lru_cache(maxsize=1 << 15)
 def _use_of(text: str, name: str) -> _Use:
     architecture, instruction = ARCHITECTURES[name], decode(text, name)
-    statement = Statement(text, architecture)
-    mnemonic, registers = statement.mnemonic, instruction.touches & _VECTOR_REGISTERS
+    mnemonic, registers = instruction.form.mnemonic, instruction.touches & _VECTOR_REGISTERS
     if mnemonic == "s_nop":
-        return _Use(wait_states=int(statement.rest, 0) % 16 + 1)
+        return _Use(wait_states=int(text.split()[1], 0) % 16 + 1)
     if mnemonic in architecture.mfma:
-        return _use_of_mfma(statement, architecture.mfma[mnemonic])
+        return _use_of_mfma(instruction, architecture.mfma[mnemonic], architecture)
     if mnemonic.endswith(("store_dwordx3", "store_dwordx4")):
-        return _use_of_wide_store(statement)
-    if instruction.queue:
+        return _use_of_wide_store(instruction, architecture)
+    if instruction.form.queue:
         return _Use("memory", registers | instruction.loads, instruction.loads)
     if not mnemonic.startswith("v_"):
         return _Use()
-    destinations = statement.rest.split(", ")[: 2 if "swap" in mnemonic else 1]
-    writes = sum({parse_operand(each.split()[0]).mask for each in destinations})
+    writes = sum({each.mask for each in instruction.operands[: 2 if "swap" in mnemonic else 1]})
     if mnemonic.startswith("v_cmpx") or writes & _EXEC:
         return _Use("valu", registers, _EXEC, busy_for=4)
     if mnemonic.startswith("v_dot"):
@@ -153,9 +150,9 @@ def _use_of(text: str, name: str) -> _Use:
     return _Use("valu", registers, writes & _VECTOR_REGISTERS, busy_for=2)
 
 
-def _use_of_mfma(statement: Statement, form: Mfma) -> _Use:
-    cdna3, cdna4 = (feature in statement.architecture.features for feature in ("cdna3", "cdna4"))
-    result, a, b, c = (operand.mask for operand in statement.operands(4))
+def _use_of_mfma(instruction: Instruction, form: Mfma, architecture: Architecture) -> _Use:
+    cdna3, cdna4 = (feature in architecture.features for feature in ("cdna3", "cdna4"))
+    result, a, b, c = (operand.mask for operand in instruction.operands)
     xdl = cdna3 and form.dtype != "f32"
     passes = max(2, form.size // (4 if xdl else 2))
     is_cdna3_f32 = cdna3 and not xdl
@@ -172,14 +169,14 @@ def _use_of_mfma(statement: Statement, form: Mfma) -> _Use:
     )
 
 
-def _use_of_wide_store(statement: Statement) -> _Use:
+def _use_of_wide_store(instruction: Instruction, architecture: Architecture) -> _Use:
     """AMD's manuals exempt a buffer store with an SGPR offset, but gfx950 has corrupted its data.
 
     See https://github.com/llvm/llvm-project/pull/197267, which gives gfx942 the same wait state.
     """
-    operands = statement.operands(3, 4)
-    is_buffer = statement.mnemonic.startswith("buffer_")
+    operands = instruction.operands
+    is_buffer = instruction.form.mnemonic.startswith("buffer_")
     has_sgpr_offset = is_buffer and operands[3].count > 0
-    held_for = 1 + ("cdna3" in statement.architecture.features) - has_sgpr_offset
+    held_for = 1 + ("cdna3" in architecture.features) - has_sgpr_offset
     data = operands[0 if is_buffer else 1].mask
-    return _Use("memory", statement.mask & _VECTOR_REGISTERS, held=data, held_for=held_for)
+    return _Use("memory", instruction.registers & _VECTOR_REGISTERS, held=data, held_for=held_for)

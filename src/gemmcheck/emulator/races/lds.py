@@ -4,179 +4,132 @@ An access lasts from its issue until the wait that retires it. Waves that write 
 do not race: compilers do that when a tile has fewer elements than the workgroup has lanes.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gemmcheck.amdgpu.architectures import WAVE_SIZE
-from gemmcheck.emulator.arrays import Array
-from gemmcheck.emulator.program import BasicBlock
-from gemmcheck.emulator.races.waits import PendingAccess, follow
-from gemmcheck.emulator.trace import LdsAccess, Trace
+from gemmcheck.emulator.memory import Bytes
+from gemmcheck.emulator.races.waits import Stretch
+from gemmcheck.emulator.state import WIDEST
+from gemmcheck.emulator.trace import Trace
+
+Touched = tuple[int, int]  # a bit for each byte that is written, and for each that is read
+Indices = NDArray[np.intp]
 
 
-@dataclass(frozen=True)
-class _Use:
-    """An access by some waves of one workgroup that share a path."""
+class WaveAccesses(NamedTuple):
+    """Of one epoch. Disabled and stray lanes have an offset past the end of the LDS."""
 
-    access: LdsAccess
-    operation: PendingAccess
-    group: int
-    waves: tuple[int, ...]
+    wave: int
+    stretch: Stretch
+    offsets: NDArray[np.uint32]
+    data: Bytes
 
-    @property
-    def writes(self) -> bool:
-        return self.access.data is not None
 
-    @property
-    def signature(self) -> tuple[object, ...]:
-        """Equal in the rounds of a loop that touch the same bytes."""
-        lanes = self.access.lanes
-        addresses = self.access.addresses[self.group].tobytes()
-        return (
-            self.access.instruction,
-            self.waves,
-            addresses,
-            lanes is not None and lanes[self.group].tobytes(),
+class _Touches(NamedTuple):
+    """Each unit of LDS that some accesses touch, with the access and the place in its data."""
+
+    units: Indices
+    accesses: Indices
+    places: Indices
+
+
+class Epoch:
+    def __init__(self, waves: list[WaveAccesses], lds_bytes: int, trace: Trace) -> None:
+        self._waves, self._lds_bytes, self._trace = waves, lds_bytes, trace
+        self._accesses = np.concatenate(
+            [each.stretch.accesses for each in waves], dtype=waves[0].stretch.accesses.dtype
         )
-
-
-def check_batch(blocks: list[BasicBlock], trace: Trace, waves: int, lds_bytes: int) -> int | None:
-    """Reports early uses of registers and LDS races. Returns any instruction that read unwritten LDS."""
-    alike = all(active is None for _, active in trace.steps) and all(
-        len(access.addresses) == 1 and (access.lanes is None or len(access.lanes) == 1)
-        for access in trace.lds
-    )
-    blind_reads = [
-        _check_workgroup(blocks, trace, group, waves, lds_bytes) for group in ((0,) if alike else (0, -1))
-    ]
-    return next((read for read in blind_reads if read is not None), None)
-
-
-def _check_workgroup(
-    blocks: list[BasicBlock], trace: Trace, group: int, waves: int, lds_bytes: int
-) -> int | None:
-    paths = defaultdict(list)
-    for wave in range(waves):
-        steps = (
-            step for step, (_, active) in enumerate(trace.steps) if active is None or active[group, wave, 0]
+        self._offsets = np.concatenate([each.offsets for each in waves])
+        self._wave = np.repeat([each.wave for each in waves], [len(each.offsets) for each in waves]).astype(
+            np.int8
         )
-        paths[tuple(steps)].append(wave)
-    epochs = defaultdict(list)
-    for path, members in paths.items():
-        operations = follow(blocks, trace, path)
-        for access in trace.lds:
-            if operation := operations.get((access.step, access.instruction)):
-                for epoch in range(operation.first_epoch, operation.last_epoch + 1):
-                    epochs[epoch].append(_Use(access, operation, group, tuple(members)))
-
-    shadow = _Shadow(trace, waves, lds_bytes)
-    seen = set()
-    for _, uses in sorted(epochs.items()):
-        signature = tuple(use.signature for use in uses)
-        if signature not in seen:
-            seen.add(signature)
-            shadow.check_epoch(uses)
-    return shadow.blind_read
-
-
-class _Shadow:
-    """Which waves wrote each unit of the LDS. Disabled and stray lanes go to a spare unit at the end."""
-
-    def __init__(self, trace: Trace, waves: int, lds_bytes: int) -> None:
-        self.blind_read: int | None = None
-        self._trace = trace
-        distinct = {(access.addresses.tobytes(), access.size): access for access in trace.lds}.values()
-        alignment = 8
-        for access in distinct:
-            alignment |= int(np.bitwise_or.reduce(access.addresses, axis=None)) | access.size
+        self._inside = self._offsets < lds_bytes
+        alignment = int(np.bitwise_or.reduce(self._offsets * self._inside, axis=None))
+        alignment |= int(np.bitwise_or.reduce(self._accesses["size"])) | WIDEST
         self._unit = alignment & -alignment
-        self._spare = -(-lds_bytes // self._unit)
-        self._wave = np.arange(waves, dtype=np.int8).reshape(-1, 1)
-        self._written = np.zeros(self._spare + 1, bool)
-        self._written[self._spare] = True
+        self._unit_count = -(-lds_bytes // self._unit)
 
-    def check_epoch(self, uses: list[_Use]) -> None:
-        writes = [(use, self._units(use)) for use in uses if use.writes]
-        reads = [(use, self._units(use)) for use in uses if not use.writes]
-        if writes:
-            self._check_against_writes(writes, reads)
-        for use, units in reads:
-            if self.blind_read is None and not self._written.take(units).all():
-                self.blind_read = use.access.instruction
+    def check(self) -> Touched:
+        """Accesses that are both left over from earlier epochs have met there already."""
+        writes, is_new = self._accesses["writes"], self._accesses["issued"] > 0
+        new_writes, new_reads = self._touches(writes & is_new), self._touches(~writes & is_new)
+        old_writes, old_reads = self._touches(writes & ~is_new), self._touches(~writes & ~is_new)
+        self._compare(new_writes, [new_writes, new_reads], "no-barrier")
+        self._compare(old_writes, [new_writes, new_reads], "write-crosses-barrier")
+        self._compare(new_writes, [old_reads], "read-crosses-barrier")
+        self._check_own_loads()
+        return self._as_bits(new_writes), self._as_bits(new_reads)
 
-    def _check_against_writes(
-        self, writes: list[tuple[_Use, Array]], reads: list[tuple[_Use, Array]]
-    ) -> None:
-        units = np.concatenate([units for _, units in writes], axis=1)
-        self._written[units] = True
-        # The last assignment wins, so these become the highest and the lowest wave that wrote.
-        highest, lowest = np.full((2, self._spare + 1), -1, np.int8)
-        highest[units] = self._wave
-        lowest[units[::-1].copy()] = self._wave[::-1].copy()
-        highest[self._spare] = lowest[self._spare] = -1
-        if (highest != lowest).any():
-            values = np.concatenate([self._values(use) for use, _ in writes], axis=1)
-            final = np.empty(self._spare + 1, values.dtype)
-            final[units] = values
-            for use, mine in writes:
-                self._report(
-                    use, mine, (highest != lowest)[mine] & (final[mine] != self._values(use)), writes
-                )
-        for use, mine in reads:
-            writer = highest.take(mine)
-            self._report(
-                use,
-                mine,
-                (writer >= 0) & ((writer != self._wave) | (lowest.take(mine) != self._wave)),
-                writes,
-            )
-            self._check_own_loads(use, mine, writes)
+    def reader_of(self, byte: int) -> int:
+        reads = self._touches(~self._accesses["writes"])
+        return int(self._accesses["instruction"][reads.accesses[reads.units == byte // self._unit][0]])
 
-    def _check_own_loads(self, read: _Use, units: Array, writes: list[tuple[_Use, Array]]) -> None:
-        """A load straight into LDS is not in order with the same wave's LDS instructions."""
-        for write, theirs in writes:
-            load, operation = write.operation, read.operation
-            overlaps = load.issued < operation.issued < load.finished
-            unordered = load.queue == "vector" and write.waves == read.waves and overlaps
-            if unordered and (np.isin(units, theirs) & (units != self._spare)).any():
-                self._fault(read, write, "reads LDS before the wait for", "load-to-lds")
+    def _touches(self, chosen: NDArray[np.bool_]) -> _Touches:
+        parts = [_Touches(*[np.empty(0, np.intp)] * 3)]
+        sizes = self._accesses["size"] * chosen
+        for size in set(sizes.tolist()) - {0}:
+            lanes = np.flatnonzero(self._inside & (sizes == size)[:, None])
+            firsts, count = self._offsets.take(lanes).astype(np.intp) // self._unit, size // self._unit
+            accesses, places = lanes // WAVE_SIZE, lanes % WAVE_SIZE * count
+            parts += [_Touches(firsts + each, accesses, places + each) for each in range(count)]
+        return parts[-1] if len(parts) <= 2 else _Touches(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _report(self, use: _Use, units: Array, clashes: Array, writes: list[tuple[_Use, Array]]) -> None:
-        if not clashes.any():
+    def _as_bits(self, touches: _Touches) -> int:
+        marks = np.zeros(self._unit_count, bool)
+        marks[touches.units] = True
+        return int.from_bytes(np.packbits(marks.repeat(self._unit), bitorder="little").tobytes(), "little")
+
+    def _compare(self, writes: _Touches, others: list[_Touches], symptom: str) -> None:
+        if not len(writes.units):
             return
-        wave, position = np.argwhere(clashes)[0]
-        unit = units[wave, position]
-        for write, theirs in writes:
-            if others := [other for other in np.flatnonzero((theirs == unit).any(axis=1)) if other != wave]:
-                verb = "writes" if use.writes else "reads"
-                text = f"of wave {wave} {verb} LDS byte {unit * self._unit}, and no wait and barrier "
-                text += f"put it in order with wave {others[0]}'s"
-                self._fault(use, write, text, "lds")
-                return
+        writers = np.zeros(self._unit_count, np.int32)  # a bit for each wave
+        bits = np.left_shift(1, self._wave, dtype=np.int32)
+        mine = writers[writes.units] = bits[writes.accesses]
+        if (is_hidden := writers[writes.units] != mine).any():
+            np.bitwise_or.at(writers, writes.units[is_hidden], mine[is_hidden])
+        for touches in others:
+            clashes = writers[touches.units] & ~bits[touches.accesses] != 0
+            if clashes.any() and self._accesses["writes"][touches.accesses[0]]:
+                final = np.empty(self._unit_count, f"V{self._unit}")
+                final[writes.units] = self._values(writes)
+                clashes &= final[touches.units] != self._values(touches)
+            if clashes.any():
+                first = np.flatnonzero(clashes)[touches.accesses[clashes].argmin()]
+                self._report(touches.accesses[first], touches.units[first], writes, symptom)
 
-    def _fault(self, use: _Use, write: _Use, text: str, rule: str) -> None:
-        # A barrier between the two means that only the wait before it is missing.
-        earlier, later = sorted((use, write), key=lambda each: each.operation.first_epoch)
-        if earlier.operation.first_epoch == later.operation.first_epoch:
-            symptom = "no-barrier"
-        else:
-            symptom = "write-crosses-barrier" if earlier.writes else "read-crosses-barrier"
-        instructions = (each.access.instruction for each in (use, write))
+    def _values(self, writes: _Touches) -> NDArray[np.void]:
+        data = np.concatenate([each.data for each in self._waves])
+        return data.view(f"V{self._unit}")[writes.accesses, writes.places]
+
+    def _report(self, access: int, unit: int, writes: _Touches, symptom: str) -> None:
+        wave = self._wave[access]
+        write = writes.accesses[(writes.units == unit) & (self._wave[writes.accesses] != wave)].min()
+        verb = "writes" if self._accesses["writes"][access] else "reads"
+        text = f"of wave {wave} {verb} LDS byte {unit * self._unit}, and no wait and barrier "
+        self._fault(access, write, f"{text}put it in order with wave {self._wave[write]}'s", "lds", symptom)
+
+    def _check_own_loads(self) -> None:
+        """A load straight into LDS is not in order with the same wave's LDS instructions."""
+        accesses = self._accesses
+        for load in np.flatnonzero(accesses["is_from_global"]).tolist():
+            during = (accesses["issued"] > accesses["issued"][load]) & (
+                accesses["issued"] < accesses["finished"][load]
+            )
+            reads = np.flatnonzero(during & ~accesses["writes"] & (self._wave == self._wave[load]))
+            if len(reads) and len(filled := self._offsets[load][self._inside[load]]):
+                starts, ends = self._offsets[reads], self._offsets[reads] + accesses["size"][reads, None]
+                below = np.searchsorted(filled, ends) - 1
+                overlaps = (
+                    (below >= 0) & (filled[below] + accesses["size"][load] > starts) & self._inside[reads]
+                )
+                if overlaps.any():
+                    symptom = "no-barrier" if accesses["issued"][load] else "write-crosses-barrier"
+                    read = reads[overlaps.any(axis=1).argmax()]
+                    self._fault(read, load, "reads LDS before the wait for", "load-to-lds", symptom)
+
+    def _fault(self, access: int, write: int, text: str, rule: str, symptom: str) -> None:
+        instructions = self._accesses["instruction"][[access, write]].tolist()
         self._trace.report("race", f"{{}} {text} {{}}", {"rule": rule, "symptom": symptom}, *instructions)
-
-    def _units(self, use: _Use) -> Array:
-        """As (wave, unit touched)."""
-        access = use.access
-        first = np.empty((len(self._wave), WAVE_SIZE, 1), np.intp)
-        first[..., 0] = access.addresses[use.group] // self._unit
-        if access.lanes is not None:
-            first[..., 0] = np.where(access.lanes[use.group], first[..., 0], self._spare)
-        if len(use.waves) < len(self._wave):
-            first[[wave for wave in range(len(self._wave)) if wave not in use.waves]] = self._spare
-        return np.minimum(first + np.arange(access.size // self._unit), self._spare).reshape(len(first), -1)
-
-    def _values(self, write: _Use) -> Array:
-        assert write.access.data is not None
-        return write.access.data[write.group].view(f"u{self._unit}").reshape(len(self._wave), -1)

@@ -1,14 +1,17 @@
 """Follows one wave's path: when each memory operation is known to have finished, and what came too early.
 
 Vector memory operations finish in order, as do LDS operations; scalar loads finish in any order.
-A wave's epoch is the number of barriers that it has executed.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gemmcheck.emulator.instruction import Instruction
-from gemmcheck.emulator.program import BasicBlock
+from gemmcheck.emulator.program import Program
 from gemmcheck.emulator.trace import Trace
 
 _NEVER = 1 << 30
@@ -16,54 +19,78 @@ _QUEUES_OF_COUNTERS = {"vmcnt": "vector", "lgkmcnt": "lds"}
 # An operation that would overflow its counter stalls until the oldest has finished. LLVM relies on that.
 _CAPACITIES = {"vector": 63, "lds": 15, "scalar": _NEVER}
 
+Outstanding = tuple[int, ...]  # the instructions whose operations are in flight, oldest first
+
+# `issued` and `finished` count the wave's instructions. One that was in flight already is issued at 0.
+LDS_ACCESS = np.dtype(
+    [(name, "i4") for name in ("instruction", "size", "issued", "finished")]
+    + [(name, "?") for name in ("writes", "is_from_global")]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """What follows from running some blocks."""
+
+    accesses: NDArray[np.void]  # to LDS: those that were in flight at its start, and then its own
+    new_accesses: int
+    unfinished: NDArray[np.intp]  # those of them that are in flight at its end
+    outstanding: Outstanding
+
 
 @dataclass(slots=True)
-class PendingAccess:
-    instruction: int
-    queue: str
+class _Operation:
+    number: int
     loads: int
-    issued: int  # the wave's count of instructions
-    first_epoch: int
+    issued: int
     finished: int = _NEVER
-    last_epoch: int = _NEVER
 
 
-def follow(
-    blocks: list[BasicBlock], trace: Trace, steps: tuple[int, ...]
-) -> dict[tuple[int, int], PendingAccess]:
-    """The operations of a wave that ran these steps, by step and instruction. Reports early uses."""
-    wave = _Wave()
-    operations = {}
-    for step in steps:
-        block = blocks[trace.steps[step][0]]
-        for number, instruction in block.instructions:
+def follow(program: Program, trace: Trace, outstanding: Outstanding, blocks: Iterable[int]) -> Stretch:
+    """Reports each use of a register that a load has yet to fill."""
+    wave, instructions = _Wave(), program.instructions
+    for number in outstanding:
+        wave.issue(number, instructions[number])
+    for block in blocks:
+        for number in program.blocks[block].numbers:
+            instruction = instructions[number]
+            form = instruction.form
             wave.clock += 1
-            if instruction.queue:
-                wave.retire(instruction.queue, _CAPACITIES[instruction.queue] - 1)
-            if (instruction.touches | instruction.loads) & wave.pending and (
-                load := wave.awaited_by(instruction)
-            ):
+            if form.queue:
+                wave.retire(form.queue, _CAPACITIES[form.queue] - 1)
+            if instruction.registers & wave.pending and (load := wave.awaited_by(instruction)):
                 message = "{} uses a register before the wait for {}"
-                trace.report("race", message, {"rule": "register"}, number, load.instruction)
-            if instruction.queue:
-                operations[step, number] = wave.issue(number, instruction.queue, instruction.loads)
-            elif instruction.waits:
-                wave.wait(instruction.waits)
-        wave.epoch += block.last.flow == "barrier"
-    wave.wait({"vmcnt": 0, "lgkmcnt": 0})  # a wave ends only when its operations have
-    return operations
+                trace.report("race", message, {"rule": "register"}, number, load.number)
+            if form.queue:
+                wave.issue(number, instruction)
+            elif form.waits:
+                wave.wait(form.waits)
+            elif form.flow == "end":  # a wave ends only when its operations have
+                wave.wait({"vmcnt": 0, "lgkmcnt": 0})
+    rows = [
+        (each.number, size, each.issued, each.finished, writes, program.forms[each.number].queue == "vector")
+        for each in wave.operations
+        for size, writes in program.forms[each.number].lds_accesses
+    ]
+    accesses = np.array(rows, LDS_ACCESS)
+    left = tuple(each.number for each in wave.operations if each.finished == _NEVER)
+    new = int(np.count_nonzero(accesses["issued"]))
+    return Stretch(accesses, new, np.flatnonzero(accesses["finished"] == _NEVER), left)
 
 
 class _Wave:
     def __init__(self) -> None:
-        self.clock = self.epoch = 0
+        self.clock = 0
         self.pending = 0  # the registers that outstanding loads will fill
-        self._queues: dict[str, deque[PendingAccess]] = {name: deque() for name in _CAPACITIES}
+        self.operations: list[_Operation] = []
+        self._queues: dict[str, deque[_Operation]] = {name: deque() for name in _CAPACITIES}
 
-    def issue(self, number: int, queue: str, loads: int) -> PendingAccess:
-        self._queues[queue].append(PendingAccess(number, queue, loads, self.clock, self.epoch))
-        self.pending |= loads
-        return self._queues[queue][-1]
+    def issue(self, number: int, instruction: Instruction) -> None:
+        assert instruction.form.queue
+        operation = _Operation(number, instruction.loads, self.clock)
+        self._queues[instruction.form.queue].append(operation)
+        self.operations.append(operation)
+        self.pending |= operation.loads
 
     def wait(self, counters: dict[str, int]) -> None:
         for counter, name in _QUEUES_OF_COUNTERS.items():
@@ -76,7 +103,7 @@ class _Wave:
         queue, filled = self._queues[name], 0
         while len(queue) > youngest:
             operation = queue.popleft()
-            operation.finished, operation.last_epoch = self.clock, self.epoch
+            operation.finished = self.clock
             filled |= operation.loads
         if filled:
             self.pending = 0
@@ -84,11 +111,13 @@ class _Wave:
                 for operation in each:
                     self.pending |= operation.loads
 
-    def awaited_by(self, instruction: Instruction) -> PendingAccess | None:
+    def awaited_by(self, instruction: Instruction) -> _Operation | None:
         """An outstanding load of one of the instruction's registers."""
         for name, queue in self._queues.items():
             # A load may refill a register that an earlier load of its own in-order queue is still to fill.
-            used = instruction.touches | (0 if name == instruction.queue != "scalar" else instruction.loads)
+            used = (
+                instruction.touches if name == instruction.form.queue != "scalar" else instruction.registers
+            )
             for operation in queue:
                 if operation.loads & used:
                     return operation

@@ -3,28 +3,39 @@
 The answer only says where to look: a sample is judged by what its workgroups really store.
 """
 
+from __future__ import annotations
+
 import ast
 import copy
-import functools
 import itertools
+import math
 import re
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-Position = tuple[int, int]  # of a tile, counted in tiles: the templates' pid_m and pid_n
+from gemmcheck.core.candidate import Tile
+from gemmcheck.problem import Problem
 
-_AT_ONCE = 1 << 18
+if TYPE_CHECKING:
+    from gemmcheck.core.candidate import TileOrder
+
+_AT_ONCE = 1 << 16
 
 
-@functools.lru_cache(maxsize=4)  # every trial asks the same
-def owners(source: str, name: str, workgroups: int, tiles: frozenset[Position]) -> dict[Position, int] | None:
-    """Among the workgroups along x. None if the arithmetic is not understood or leaves a tile out."""
+def of(source: str, name: str, workgroups: int, problem: Problem, tile: Tile) -> TileOrder | None:
+    """For so many `workgroups` along x. None unless the arithmetic is understood, and gives each tile one."""
     tree = ast.parse(re.sub(r"\.to\([\w.]+\)", "", source))
     [kernel] = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == name]
     prologue = list(itertools.takewhile(lambda node: not isinstance(node, ast.For), kernel.body))
-    found: dict[Position, int] = {}
+    prologue = prologue[
+        : max((at + 1 for at, node in enumerate(prologue) if _assigns(node) & {"pid_m", "pid_n"}), default=0)
+    ]
+    height, width = math.ceil(problem.m / tile.m), math.ceil(problem.n / tile.n)
+    if workgroups != height * width:
+        return None
+    owners = np.full((height, width), -1, np.int32)
     for start in range(0, workgroups, _AT_ONCE):
         ids = np.arange(start, min(start + _AT_ONCE, workgroups), dtype=np.int32)
         names = _vocabulary(ids, workgroups)
@@ -33,12 +44,17 @@ def owners(source: str, name: str, workgroups: int, tiles: frozenset[Position]) 
         if not {"pid_m", "pid_n"} <= names.keys():
             return None
         rows, columns, _ = np.broadcast_arrays(names["pid_m"], names["pid_n"], ids)
-        near = np.isin(rows, [row for row, _ in tiles]) & np.isin(columns, [column for _, column in tiles])
-        positions = zip(rows[near].tolist(), columns[near].tolist(), strict=True)
-        found |= {tile: id for tile, id in zip(positions, ids[near].tolist(), strict=True) if tile in tiles}
-        if len(found) == len(tiles):
-            return found
-    return None
+        if min(rows.min(), columns.min()) < 0 or rows.max() >= height or columns.max() >= width:
+            return None
+        owners[rows, columns] = ids
+    return (
+        (lambda batch, row, column: batch * workgroups + owners[row, column]) if owners.min() >= 0 else None
+    )
+
+
+def _assigns(statement: ast.stmt) -> set[str]:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return {node.id for node in names if isinstance(node.ctx, ast.Store)}
 
 
 def _vocabulary(ids: Any, workgroups: int) -> dict[str, Any]:
@@ -58,8 +74,7 @@ def _vocabulary(ids: Any, workgroups: int) -> dict[str, Any]:
 def _evaluate(statements: list[ast.stmt], names: dict[str, Any]) -> None:
     """For many workgroups at once. What a statement beyond the vocabulary assigns becomes unknown."""
     for statement in statements:
-        stores = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-        assigned = {node.id for node in stores if isinstance(node.ctx, ast.Store)}
+        assigned = _assigns(statement)
         try:
             if isinstance(statement, ast.If):
                 condition = eval(ast.unparse(statement.test), names)

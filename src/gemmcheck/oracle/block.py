@@ -1,0 +1,76 @@
+"""A part of the output, and what it must hold. Its operands are read in slices along K."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+
+from gemmcheck.oracle.bound import Expected, bounds, sums_of, terms_of
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.problem import Layout
+from gemmcheck.problem.tensors import torch_dtype
+
+_SLICE_ELEMENTS = 1 << 18  # of both factors, which then stay in the CPU's cache
+_SHORTEST_SLICE = 256
+
+
+@dataclass(frozen=True)
+class Block:
+    """The output elements with these batch, row and column numbers.
+
+    `rows` and `columns` are vectors, or have one row for each item of `batches`.
+    """
+
+    inputs: Inputs
+    batches: torch.Tensor
+    rows: torch.Tensor
+    columns: torch.Tensor
+    # An operand's values at storage indices that are counted from its first element.
+    read: Callable[[str, torch.Tensor], torch.Tensor]
+    flushes_subnormals: bool = False
+
+    def expect(
+        self, moved: Mapping[str, Layout] | None = None, scalars: tuple[float, float] | None = None
+    ) -> Expected:
+        """`moved` has other strides for some operands, and an offset from their first element."""
+        sums = sums_of(self.inputs, lambda: self._factors(moved or {}))
+        bias = self._bias(moved or {})
+        return bounds(self.inputs, sums, bias, flushes_subnormals=self.flushes_subnormals, scalars=scalars)
+
+    def nearest(self) -> torch.Tensor:
+        """The reference in the output's format. That is always right, and cheaper than the bounds."""
+        product = torch.zeros(())
+        for a, b in self._factors({}):
+            product = product + a @ b
+        problem = self.inputs.problem
+        first, second = terms_of(problem, product, self._bias({}))
+        return self.inputs.epilogue((first + second).to(torch_dtype(problem, "out")))
+
+    def highest_indices(self, name: str, layout: Layout) -> torch.Tensor:
+        """For each output element, of the elements of a tensor that it depends on."""
+        return self._indices(name, layout, self.rows.new_tensor([max(self.inputs.problem.k - 1, 0)]))
+
+    def _factors(self, moved: Mapping[str, Layout]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        problem = self.inputs.problem
+        lines = len(self.batches) * (self.rows.shape[-1] + self.columns.shape[-1])
+        for left, right in problem.spec.products:
+            for k in torch.arange(problem.k, device=self.rows.device).split(
+                max(_SLICE_ELEMENTS // lines, _SHORTEST_SLICE)
+            ):
+                yield self._values(left, moved, k), self._values(right, moved, k)
+
+    def _bias(self, moved: Mapping[str, Layout]) -> torch.Tensor | None:
+        return self._values("bias", moved, self.rows) if self.inputs.problem.spec.has_bias else None
+
+    def _values(self, name: str, moved: Mapping[str, Layout], k: torch.Tensor) -> torch.Tensor:
+        if name in moved:
+            return self.read(name, self._indices(name, moved[name], k) + moved[name].offset)
+        return self.read(name, self._indices(name, self.inputs.problem.operands[name], k))
+
+    def _indices(self, name: str, layout: Layout, k: torch.Tensor) -> torch.Tensor:
+        along = {"m": self.rows, "n": self.columns, "k": k}
+        rows, columns = (along[axis] for axis in self.inputs.problem.spec.tensors[name].axes)
+        strides = [stride * (size > 1) for size, stride in zip(layout.shape, layout.strides, strict=True)]
+        batch_stride, row_stride, column_stride = (0, 0, 0, *strides)[-3:]
+        starts = self.batches[:, None, None] * batch_stride + rows[..., :, None] * row_stride
+        return starts + columns[..., None, :] * column_stride

@@ -1,0 +1,121 @@
+"""A trial that is too large to lay out at once: its operands as formulas, and the verdict on parts of its output."""
+
+import functools
+import math
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from gemmcheck.emulator import floats
+from gemmcheck.emulator.memory import Computed, Region, Stored
+from gemmcheck.native.formula import Formula
+from gemmcheck.native.values import Value
+from gemmcheck.oracle.block import Block
+from gemmcheck.oracle.inputs import Inputs
+from gemmcheck.oracle.mismatch import Mismatch
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem.tensors import is_poison, torch_dtype
+from gemmcheck.support.errors import CannotCheck
+
+_AT_ONCE = 1 << 16
+_KEPT_BYTES = 160 << 20
+_MOST_WRONG_BLOCKS = 64  # after these, a verdict stands and is described well enough
+_ENCODINGS = {
+    torch.float16: lambda values: floats.to_f16(values.astype(np.float32)).astype(np.uint16),
+    torch.bfloat16: lambda values: floats.to_bf16(values).astype(np.uint16),
+    torch.float32: lambda values: values.astype(np.float32),
+}
+
+_kept: OrderedDict[Hashable, tuple[torch.Tensor, ...]] = OrderedDict()  # what a problem's candidates share
+
+
+def _shared(
+    key: Hashable, compute: "functools.partial[tuple[torch.Tensor, ...]]"
+) -> tuple[torch.Tensor, ...]:
+    value = _kept[key] = _kept.pop(key, None) or compute()
+    while len(_kept) > 1 and sum(each.nbytes for entry in _kept.values() for each in entry) > _KEPT_BYTES:
+        _kept.popitem(last=False)
+    return value
+
+
+class LargeData:
+    def __init__(self, inputs: Inputs, *, flushes_subnormals: bool = False) -> None:
+        if inputs.trial is Trial.GOLDEN:
+            raise CannotCheck(f"the {inputs.trial.value} trial needs a smaller problem")
+        self.inputs, self._flushes_subnormals = inputs, flushes_subnormals
+        self._formulas = {name: _formula(inputs, name) for name in inputs.problem.operands}
+
+    def regions(self, *, stored: bool) -> list[Region]:
+        """Each operand from its first element to its last."""
+        layouts = self.inputs.problem.operands
+        if not stored:
+            return [Computed(name, layouts[name].extent, formula) for name, formula in self._formulas.items()]
+        storages = _shared(self.inputs, functools.partial(self._storages))
+        return [Stored(name, each.numpy()) for name, each in zip(layouts, storages, strict=True)]
+
+    def block(self, batches: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> Block:
+        return Block(self.inputs, batches, rows, columns, self._read, self._flushes_subnormals)
+
+    def judge(self, block: Block, output: torch.Tensor, mismatch: Mismatch, key: Hashable = None) -> None:
+        """`block` may repeat its last row or column. With a `key`, other candidates share the work."""
+        compute = functools.partial(_screen, block)
+        low, *high = compute() if key is None else _shared((self.inputs, key), compute)
+        passes = (low <= output) & (output <= high[0]) if high else output == low
+        if not passes.all():
+            passes |= low.isnan() & output.isnan() & ~is_poison(output)
+        count = len(block.batches)
+        rows, columns = (each.expand(count, -1) for each in (block.rows, block.columns))
+        heights, widths = (each[:, -1] - each[:, 0] + 1 for each in (rows, columns))
+        is_right = passes.flatten(1).all(dim=1)
+        if not is_right.all() and not high:
+            doubtful = replace(
+                block, batches=block.batches[~is_right], rows=rows[~is_right], columns=columns[~is_right]
+            )
+            wrong = doubtful.expect().wrong(output[~is_right]) | is_poison(output[~is_right])
+            is_right[~is_right] = ~wrong.flatten(1).any(dim=1)
+        mismatch.count_right(int((heights * widths)[is_right].sum()))
+        for at in (~is_right).nonzero().flatten().tolist():
+            if mismatch.wrong_blocks < _MOST_WRONG_BLOCKS:
+                one = self.block(block.batches[at, None], rows[at, : heights[at]], columns[at, : widths[at]])
+                mismatch.compare(output[at, None, : heights[at], : widths[at]], one.expect(), one)
+
+    def _read(self, operand: str, index: torch.Tensor) -> torch.Tensor:
+        bits = torch.from_numpy(self._formulas[operand](index.numpy()).view(np.uint8))
+        return bits.view(torch_dtype(self.inputs.problem, operand)).double()
+
+    def _storages(self) -> tuple[torch.Tensor, ...]:
+        storages = []
+        for name, layout in self.inputs.problem.operands.items():
+            items = np.empty(layout.extent, self._formulas[name].dtype)
+            for start in range(0, layout.extent, _AT_ONCE):
+                part = items[start : start + _AT_ONCE]
+                part[:] = self._formulas[name](np.arange(start, start + len(part)))
+            storages.append(torch.from_numpy(items.view(np.uint8)))
+        return tuple(storages)
+
+
+def _screen(block: Block) -> tuple[torch.Tensor, ...]:
+    """Outputs that are certainly right: one value, or the ends of an interval."""
+    if block.inputs.is_regular:
+        return (block.nearest(),)
+    expected = block.expect()
+    return expected.low, expected.high
+
+
+@functools.lru_cache(maxsize=64)
+def _formula(inputs: Inputs, operand: str) -> Formula:
+    layout = inputs.problem.operands[operand]
+
+    def items(index: Value, _table: Value) -> Value:
+        values = inputs.values(operand, index)
+        if not layout.overlaps and math.prod(layout.distinct_shape) < layout.extent:
+            places = zip(layout.coordinates(index), layout.shape, layout.strides, strict=True)
+            values = values.masked_fill(
+                sum(at * (at < size) * stride for at, size, stride in places) != index, math.nan
+            )
+        return _ENCODINGS[torch_dtype(inputs.problem, operand)](values)
+
+    return Formula(items)
