@@ -26,7 +26,7 @@ Stores = tuple[torch.Tensor, torch.Tensor]  # the index and the value of each el
 
 
 class FusedRun:
-    """One trial. Inputs are computed as they are read and outputs are sparse, so no size needs much memory."""
+    """One trial. Inputs are computed when read and outputs are sparse, so no size needs much memory."""
 
     def __init__(self, architecture: Architecture, candidate: Candidate, kernel: Kernel, trial: str) -> None:
         assert candidate.fusion is not None
@@ -66,8 +66,10 @@ class FusedRun:
     def _run_part(self, workgroups: np.typing.NDArray[np.int64] | None, checks_races: bool) -> TrialResult:
         trial = FusedTrial(self._problem, self._fusion, self._name)
         regions = {buffer: self._region(trial, buffer) for buffer in self._fusion.arguments}
-        options = {"checks_races": checks_races, "workgroups": workgroups, "logs_stores": True}
-        machine = emulation.machine_for(self._architecture, self._candidate, **options)
+        options = {"workgroups": workgroups, "logs_stores": True}
+        machine = emulation.machine_for(
+            self._architecture, self._candidate, checks_races=checks_races, **options
+        )
         addresses = emulation.execute(machine, self._candidate, self._kernel, list(regions.values()))
         stores = {
             buffer: self._stores(machine, buffer, region, addresses[region.name])

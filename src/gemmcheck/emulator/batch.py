@@ -44,7 +44,7 @@ class Batch:
             layout,
             run_round,
         )
-        # Workgroups that never wait for each other run in the same memory, which then stays in the CPU's cache.
+        # Workgroups that never wait for each other share one memory, which then stays in the CPU's cache.
         count = len(workgroups) if layout.program.polls else 1
         memory = allocate(layout.size, np.uint8) if count == 1 else Sparse("waves", count * layout.size).data
         self._memory = memory.reshape(count, -1)

@@ -1,7 +1,8 @@
 """Finds where each workgroup would store, at a small part of the cost of running it.
 
-A dry run executes the kernel's own instructions, but only those that lead to the address of a store. It leaves
-each loop that has no store in its first round. So it is right unless such a loop or LDS decides an address.
+A dry run executes the kernel's own instructions, but only those that lead to the address of a store. It
+leaves each loop that has no store in its first round. So it is right unless such a loop, or LDS,
+decides an address.
 """
 
 import functools
@@ -101,7 +102,7 @@ def _loop_exits(program: Program) -> dict[int, int]:
     graph = nx.DiGraph((at, successor) for at, block in enumerate(blocks) for successor in block.successors)
     graph.add_node(0)
     dominators = nx.DiGraph((above, at) for at, above in nx.immediate_dominators(graph, 0).items() if at)
-    exits = {}
+    exits: dict[int, int] = {}
     for head in (each for each in dominators if graph.in_degree(each) > 1):
         below = nx.descendants(dominators, head) | {head}
         if not below.isdisjoint(graph.predecessors(head)):

@@ -104,7 +104,9 @@ class Execution:
         arrays = {"regions": regions, "start_values": start.values, "thread_ids": start.thread_ids}
         arrays |= {"executions": self.executions, "log": self._log, "footprints": self._footprints}
         fields = {name: address_of(array) if array.size else 0 for name, array in arrays.items()} | {
-            "service": ctypes.cast(service, ctypes.c_void_p).value,
+            "service": ctypes.c_int64.from_address(
+                ctypes.addressof(service)
+            ).value,  # `cast` would make a reference cycle
             "region_count": len(regions),
             "start_count": len(start.values),
             "id_offsets": start.id_offsets,

@@ -51,8 +51,8 @@ class Program:
             self.blocks.append(BasicBlock(range(start, end), flow, target, inside))
         distinct = set(forms)
         self.polls = any(form.polls for form in distinct)
-        sorts = {form: (1, form.mnemonic.startswith("v_mfma"), bool(form.queue)) for form in distinct}
-        by_sort = np.frombuffer(b"".join(map({f: bytes(s) for f, s in sorts.items()}.get, forms)), np.uint8)
+        sorts = {form: bytes([1, form.mnemonic.startswith("v_mfma"), bool(form.queue)]) for form in distinct}
+        by_sort = np.frombuffer(b"".join(map(sorts.__getitem__, forms)), np.uint8)
         # For each block, how many of its instructions are of each sort in `COUNTS`.
         self.counts = np.add.reduceat(by_sort.reshape(-1, len(COUNTS)), bounds[:-1], dtype=np.int64)
         used = _IMPLIED

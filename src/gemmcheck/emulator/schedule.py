@@ -79,11 +79,9 @@ def _run_workgroup(launch: Record, memory: Value) -> None:
     with repeat() as go_on_if:
         store(states, value_of(0))
         for _, wave in _each_wave(launch, memory):
-            with when(wave.header["state"] == int(State.RUNNING)), repeat() as while_running:
+            with when(wave.header["state"] == int(State.RUNNING)):
                 row = wave.header["next"]
-                following = call(load(row, np.int64), launch.address, wave.header.address, row)
-                while_running(following)
-                wave.header["next"] = following
+                call(load(row, np.int64), launch.address, wave.header.address, row)
             with when(launch["has_failed"]):
                 leave()
             store(states, load(states, np.int64) | wave.header["state"])

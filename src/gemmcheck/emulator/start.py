@@ -65,7 +65,9 @@ def describe_start(kernel: KernelText, launch: Launch, arguments_at: int, used: 
     thread = np.arange(math.ceil(math.prod(launch.block) / WAVE_SIZE) * WAVE_SIZE, dtype=np.uint32)
     width, height, _ = launch.block
     thread_ids = thread % width | thread // width % height << 10 | thread // (width * height) << 20
-    return Start(np.array(values, np.uint32), id_offsets, thread_ids, denormals == _FLUSH_ALL)
+    return Start(
+        np.array(values, np.uint32), id_offsets, thread_ids.astype(np.uint32), denormals == _FLUSH_ALL
+    )
 
 
 def start_wave(wave: Wave, number: Value) -> None:

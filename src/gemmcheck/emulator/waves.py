@@ -24,7 +24,7 @@ from gemmcheck.emulator.state import (
 )
 from gemmcheck.native import ops
 from gemmcheck.native.function import Function
-from gemmcheck.native.statements import Record, call, generate, leave, load, stack, store, when
+from gemmcheck.native.statements import Record, call, generate, jump, leave, load, stack, store, when
 from gemmcheck.native.values import Like, Value, value_of
 
 # These two only serve to say what an instruction reads and writes.
@@ -117,7 +117,10 @@ class Wave:
 
     def finish(self) -> None:
         """Skips the rest of the instruction."""
-        leave(self.row.item(1).address)
+        self.go_to(self.row.item(1).address)
+
+    def go_to(self, row: Value) -> None:
+        jump(Record(ROW, row)["handler"], self.launch.address, self.header.address, row)
 
     def stop(self, state: State, *, repeats: bool = False) -> None:
         """Lets the other waves run."""
@@ -139,12 +142,12 @@ class Wave:
 
 
 def handler(body: Callable[[Wave], object]) -> Function:
-    """The code of a row. It returns the next row, or 0 if the wave stops."""
+    """The code of a row. It goes on into the next row's, and returns only when the wave stops."""
 
-    def execute(launch: Value, header: Value, row: Value) -> Value:
+    def execute(launch: Value, header: Value, row: Value) -> None:
         wave = Wave(launch, header, row)
         body(wave)
-        return wave.row.item(1).address
+        wave.finish()
 
     return generate(execute)
 

@@ -43,6 +43,11 @@ def call(callee: Function | Value, *arguments: Like) -> Value:
     return Value(function.call(callee.name, "i64", *((each.type, each.name) for each in values)), np.int64)
 
 
+def jump(address: Value, *arguments: Value) -> None:
+    """Goes on in a function with the same parameters, which returns in place of this one."""
+    leave(emit(f"musttail call i64 {_pointer(address)}({', '.join(map(str, arguments))})", np.int64))
+
+
 @contextmanager
 def when(condition: Value) -> Iterator[None]:
     """Values that are made inside cannot be used outside."""
@@ -53,6 +58,17 @@ def when(condition: Value) -> Iterator[None]:
     yield
     function.lines.append(f"br label %{after}")
     function.start_block(after)
+
+
+def otherwise(condition: Value, value: Value, compute: Callable[[], Value]) -> Value:
+    """`value` if the condition holds. Only if it does not is the other computed."""
+    function = current.get()
+    before = function.block
+    with when(~condition):
+        other, inside = compute(), function.block
+    return emit(
+        f"phi {value.type} [{value.name}, %{before}], [{other.name}, %{inside}]", value.dtype, value.lanes
+    )
 
 
 @contextmanager
@@ -116,7 +132,7 @@ def stack(size: int) -> Value:
     return emit(f"ptrtoint ptr %{name} to i64", np.int64)
 
 
-def take(source: Value | Like, indices: Value, dtype: DTypeLike) -> Value:
+def take(source: Value, indices: Value, dtype: DTypeLike) -> Value:
     """For each lane, that item of the array at this address."""
     size = np.dtype(dtype).itemsize
     places, items = stack(8 * indices.lanes), stack(size * indices.lanes)
@@ -135,7 +151,7 @@ class Record:
     def at(self, field: str) -> Value:
         return self.address + self._field(field)[1]
 
-    def item(self, index: Like) -> Record:
+    def item(self, index: Value | int) -> Record:
         """Of an array that starts with this record."""
         return Record(self.dtype, self.address + index * self.dtype.itemsize)
 

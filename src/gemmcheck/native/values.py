@@ -218,7 +218,7 @@ def _literal(number: Any, dtype: Dtype) -> str:
 
 def promoted(*given: Like) -> list[Value]:
     """In one type and with equally many lanes. Python's own numbers adapt to the others."""
-    dtype = _common(*(each.dtype if hasattr(each, "dtype") else type(each) for each in given))
+    dtype = _common(*(getattr(each, "dtype", type(each)) for each in given))
     values = [value_of(each, dtype) for each in given]
     lanes = max(each.lanes for each in values)
     return [each.spread(lanes) for each in values]

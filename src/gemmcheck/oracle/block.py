@@ -33,31 +33,34 @@ class Block:
         self, moved: Mapping[str, Layout] | None = None, scalars: tuple[float, float] | None = None
     ) -> Expected:
         """`moved` has other strides for some operands, and an offset from their first element."""
-        sums = sums_of(self.inputs, lambda: self._factors(moved or {}))
+        sums = sums_of(self.inputs, lambda: self._factors(moved or {}, torch.float64))
         bias = self._bias(moved or {})
         return bounds(self.inputs, sums, bias, flushes_subnormals=self.flushes_subnormals, scalars=scalars)
 
-    def nearest(self) -> torch.Tensor:
-        """The reference in the output's format. That is always right, and cheaper than the bounds."""
+    def computed(self) -> torch.Tensor:
+        """As a sound kernel might: with sums in float32. That lies within the bounds, and is cheaper."""
         product = torch.zeros(())
-        for a, b in self._factors({}):
+        for a, b in self._factors({}, torch.float32):
             product = product + a @ b
         problem = self.inputs.problem
-        first, second = terms_of(problem, product, self._bias({}))
-        return self.inputs.epilogue((first + second).to(torch_dtype(problem, "out")))
+        if problem.spec.has_bias:
+            product = sum(terms_of(problem, product.double(), self._bias({})))
+        return self.inputs.epilogue(product.to(torch_dtype(problem, "out")))
 
     def highest_indices(self, name: str, layout: Layout) -> torch.Tensor:
         """For each output element, of the elements of a tensor that it depends on."""
         return self._indices(name, layout, self.rows.new_tensor([max(self.inputs.problem.k - 1, 0)]))
 
-    def _factors(self, moved: Mapping[str, Layout]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    def _factors(
+        self, moved: Mapping[str, Layout], dtype: torch.dtype
+    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         problem = self.inputs.problem
         lines = len(self.batches) * (self.rows.shape[-1] + self.columns.shape[-1])
         for left, right in problem.spec.products:
             for k in torch.arange(problem.k, device=self.rows.device).split(
                 max(_SLICE_ELEMENTS // lines, _SHORTEST_SLICE)
             ):
-                yield self._values(left, moved, k), self._values(right, moved, k)
+                yield self._values(left, moved, k).to(dtype), self._values(right, moved, k).to(dtype)
 
     def _bias(self, moved: Mapping[str, Layout]) -> torch.Tensor | None:
         return self._values("bias", moved, self.rows) if self.inputs.problem.spec.has_bias else None

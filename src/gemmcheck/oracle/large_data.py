@@ -1,10 +1,9 @@
-"""A trial that is too large to lay out at once: its operands as formulas, and the verdict on parts of its output."""
+"""A trial of a large problem: its operands as formulas, and the verdict on parts of its output."""
 
 import functools
 import math
 from collections import OrderedDict
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from gemmcheck.emulator.memory import Computed, Region, Stored
 from gemmcheck.native.formula import Formula
 from gemmcheck.native.values import Value
 from gemmcheck.oracle.block import Block
+from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
@@ -23,7 +23,8 @@ from gemmcheck.support.errors import CannotCheck
 _AT_ONCE = 1 << 16
 _KEPT_BYTES = 160 << 20
 _MOST_WRONG_BLOCKS = 64  # after these, a verdict stands and is described well enough
-_ENCODINGS = {
+_COST_ALONE = 100  # of bounding one element by itself, against doing so within a block
+_ENCODINGS: dict[torch.dtype, Callable[[Value], Value]] = {
     torch.float16: lambda values: floats.to_f16(values.astype(np.float32)).astype(np.uint16),
     torch.bfloat16: lambda values: floats.to_bf16(values).astype(np.uint16),
     torch.float32: lambda values: values.astype(np.float32),
@@ -32,10 +33,10 @@ _ENCODINGS = {
 _kept: OrderedDict[Hashable, tuple[torch.Tensor, ...]] = OrderedDict()  # what a problem's candidates share
 
 
-def _shared(
-    key: Hashable, compute: "functools.partial[tuple[torch.Tensor, ...]]"
-) -> tuple[torch.Tensor, ...]:
-    value = _kept[key] = _kept.pop(key, None) or compute()
+def _shared(key: Hashable, compute: Callable[[], tuple[torch.Tensor, ...]]) -> tuple[torch.Tensor, ...]:
+    if key is None:
+        return compute()
+    value = _kept[key] = _kept.pop(key) if key in _kept else compute()
     while len(_kept) > 1 and sum(each.nbytes for entry in _kept.values() for each in entry) > _KEPT_BYTES:
         _kept.popitem(last=False)
     return value
@@ -53,7 +54,7 @@ class LargeData:
         layouts = self.inputs.problem.operands
         if not stored:
             return [Computed(name, layouts[name].extent, formula) for name, formula in self._formulas.items()]
-        storages = _shared(self.inputs, functools.partial(self._storages))
+        storages = _shared(self.inputs, self._storages)
         return [Stored(name, each.numpy()) for name, each in zip(layouts, storages, strict=True)]
 
     def block(self, batches: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> Block:
@@ -61,30 +62,37 @@ class LargeData:
 
     def judge(self, block: Block, output: torch.Tensor, mismatch: Mismatch, key: Hashable = None) -> None:
         """`block` may repeat its last row or column. With a `key`, other candidates share the work."""
-        compute = functools.partial(_screen, block)
-        low, *high = compute() if key is None else _shared((self.inputs, key), compute)
-        passes = (low <= output) & (output <= high[0]) if high else output == low
-        if not passes.all():
-            passes |= low.isnan() & output.isnan() & ~is_poison(output)
         count = len(block.batches)
         rows, columns = (each.expand(count, -1) for each in (block.rows, block.columns))
         heights, widths = (each[:, -1] - each[:, 0] + 1 for each in (rows, columns))
-        is_right = passes.flatten(1).all(dim=1)
-        if not is_right.all() and not high:
-            doubtful = replace(
-                block, batches=block.batches[~is_right], rows=rows[~is_right], columns=columns[~is_right]
-            )
-            wrong = doubtful.expect().wrong(output[~is_right]) | is_poison(output[~is_right])
-            is_right[~is_right] = ~wrong.flatten(1).any(dim=1)
+        is_right = torch.ones(count, dtype=torch.bool)
+        at, row, column = self._doubtful(block, output, key)
+        if len(at) * _COST_ALONE > output.numel():
+            is_right = ~_has_wrong(block.expect(), output)
+        elif len(at):
+            alone = self.block(block.batches[at], rows[at, row, None], columns[at, column, None])
+            is_right[at[_has_wrong(alone.expect(), output[at, row, column, None, None])]] = False
         mismatch.count_right(int((heights * widths)[is_right].sum()))
         for at in (~is_right).nonzero().flatten().tolist():
             if mismatch.wrong_blocks < _MOST_WRONG_BLOCKS:
                 one = self.block(block.batches[at, None], rows[at, : heights[at]], columns[at, : widths[at]])
                 mismatch.compare(output[at, None, : heights[at], : widths[at]], one.expect(), one)
 
+    def _doubtful(self, block: Block, output: torch.Tensor, key: Hashable) -> tuple[torch.Tensor, ...]:
+        """The places of the elements that cheap comparisons do not show to be right."""
+        if self.inputs.is_regular or output.itemsize < 4:  # nearly all sound kernels then agree
+            [sound] = _shared(key and (self.inputs, key), lambda: (block.computed(),))
+            low = high = sound.to(output.dtype)
+            if torch.equal(output, low):
+                return (torch.empty(0, dtype=torch.int64),) * 3
+        else:
+            low, high = _shared(key and (self.inputs, key), lambda: _ends(block.expect()))
+        is_right = (low <= output) & (output <= high) | low.isnan() & output.isnan() & ~is_poison(output)
+        return (~is_right).nonzero(as_tuple=True)
+
     def _read(self, operand: str, index: torch.Tensor) -> torch.Tensor:
         bits = torch.from_numpy(self._formulas[operand](index.numpy()).view(np.uint8))
-        return bits.view(torch_dtype(self.inputs.problem, operand)).double()
+        return bits.view(torch_dtype(self.inputs.problem, operand))
 
     def _storages(self) -> tuple[torch.Tensor, ...]:
         storages = []
@@ -97,12 +105,12 @@ class LargeData:
         return tuple(storages)
 
 
-def _screen(block: Block) -> tuple[torch.Tensor, ...]:
-    """Outputs that are certainly right: one value, or the ends of an interval."""
-    if block.inputs.is_regular:
-        return (block.nearest(),)
-    expected = block.expect()
+def _ends(expected: Expected) -> tuple[torch.Tensor, ...]:
     return expected.low, expected.high
+
+
+def _has_wrong(expected: Expected, output: torch.Tensor) -> torch.Tensor:
+    return (expected.wrong(output) | is_poison(output)).flatten(1).any(dim=1)
 
 
 @functools.lru_cache(maxsize=64)

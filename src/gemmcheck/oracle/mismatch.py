@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 
 from gemmcheck.core.candidate import Tile
@@ -97,13 +98,11 @@ class Mismatch:
         return {"index": index, "actual": f"{float(output[at]):.9g}", "required": required}
 
     def _where(self) -> str:
-        text = f"they lie in rows {describe_ranges(list(self._rows))} and columns {describe_ranges(list(self._columns))}"
+        rows, columns = np.array(list(self._rows)), np.array(list(self._columns))
+        text = f"they lie in rows {describe_ranges(rows)} and columns {describe_ranges(columns)}"
         if tile := self._tile:
-            rows, columns = (
-                {row % tile.m for row in self._rows},
-                {column % tile.n for column in self._columns},
-            )
-            text += f", that is rows {describe_ranges(list(rows))} and columns {describe_ranges(list(columns))} of the {tile.m}x{tile.n} tile"
+            text += f", that is rows {describe_ranges(rows % tile.m)} and columns "
+            text += f"{describe_ranges(columns % tile.n)} of the {tile.m}x{tile.n} tile"
         return text
 
     def _picture(self) -> list[str]:

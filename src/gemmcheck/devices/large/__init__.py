@@ -1,1 +1,1 @@
-"""Emulating problems of production size: in full if that is quick, and otherwise by a sample of their tiles."""
+"""Emulating production sizes: in full if that is quick, and otherwise by a sample of the tiles."""

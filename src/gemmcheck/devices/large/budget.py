@@ -28,7 +28,7 @@ _UNKNOWN_TILE = Tile(64, 64, 64)
 
 # Seconds for each
 _MULTIPLY_ADD, _LOADED, _COMPUTED, _STORED, _WORKGROUP = 1 / 16e9, 2e-9, 3e-9, 6e-9, 8e-6
-_REFERENCE_MULTIPLY_ADD, _REFERENCE_READ, _COMPARED, _PAGE = 1 / 12e9, 6e-9, 20e-9, 1e-6
+_REFERENCE_MULTIPLY_ADD, _REFERENCE_READ, _COMPARED, _PAGE = 1 / 24e9, 4e-9, 10e-9, 2e-6
 _INTERVAL = 1e-6
 _DRY_WORKGROUP, _DRY_STORED = 2.5e-6, 1.5e-9
 
@@ -92,7 +92,7 @@ class Budget:
     @property
     def fused_tile_seconds(self) -> float:
         """A model's kernel is judged by interval arithmetic."""
-        return self._emulation + 3 * self._reference(self.tile) + self.tile.m * self.tile.n * _INTERVAL
+        return self._emulation + 5 * self._reference(self.tile) + self.tile.m * self.tile.n * _INTERVAL
 
     @property
     def dry_run_seconds(self) -> float:

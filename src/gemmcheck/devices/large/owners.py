@@ -47,7 +47,7 @@ class PredictedOwners(Owners):
 
 
 class ObservedOwners(Owners):
-    """From a dry run. `tiles` and `workgroups` are pairs, and `sizes` says how many bytes each pair stores."""
+    """From a dry run, which gives triples of a tile, a workgroup and the bytes that it stores there."""
 
     def __init__(
         self, grid: Grid, count: int, tiles: Numbers, workgroups: Numbers, sizes: Numbers, odd: Numbers
@@ -144,11 +144,10 @@ class FootprintLog:
         [(number, chunks)] = self._chunks.items()
         footprints, count = np.concatenate(chunks), self._launches[number].workgroups
         if self._candidate.has_wrapper:
-            first = last = self._tiles_by_rank(
-                footprints["lowest"], is_last=number == len(self._launches) - 1
-            )
-            if first is None:
+            ranked = self._tiles_by_rank(footprints["lowest"], is_last=number == len(self._launches) - 1)
+            if ranked is None:
                 return None
+            first = last = ranked
         else:
             first, last = (self._tiles_at(footprints[end], output_at) for end in ("lowest", "highest"))
         is_inside = (first >= 0) & (last >= 0)

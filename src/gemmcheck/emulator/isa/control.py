@@ -11,7 +11,7 @@ from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.state import WAVE_LOG, Service, State
 from gemmcheck.emulator.waves import VCC_PAIR, Wave, handler
 from gemmcheck.native.function import Function
-from gemmcheck.native.statements import Record, leave, load, store, when
+from gemmcheck.native.statements import Record, load, store, when
 from gemmcheck.native.values import Value, value_of
 
 BRANCHES: dict[str, Callable[[Wave], Value]] = {
@@ -32,7 +32,7 @@ def _operand(wave: Wave) -> Value:
 def _branch(statement: Statement, wave: Wave) -> None:
     statement.form.flow = "jump" if statement.mnemonic == "s_branch" else "branch"
     with when(BRANCHES[statement.mnemonic](wave)):
-        leave(_operand(wave))
+        wave.go_to(_operand(wave))
 
 
 def _without_effect(statement: Statement, wave: Wave) -> None:
@@ -103,7 +103,7 @@ def _own_row(body: Callable[[Wave], None]) -> Callable[[], Function]:
 
 
 enter_block = _own_row(_enter_block)
-jump = _own_row(lambda wave: leave(_operand(wave)))
+jump = _own_row(lambda wave: wave.go_to(_operand(wave)))
 rest = _own_row(lambda wave: wave.stop(State.RESTING))
 past_the_end = _own_row(lambda wave: _abort(wave, Service.PAST_THE_END))
 

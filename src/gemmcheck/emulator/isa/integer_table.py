@@ -1,5 +1,6 @@
 """What each lane of the vector unit computes on integers and bits."""
 
+import functools
 import operator
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits
 from gemmcheck.emulator.state import LANES
 from gemmcheck.native import ops
+from gemmcheck.native.statements import otherwise
 from gemmcheck.native.values import Value
 
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
@@ -34,14 +36,23 @@ def _multiply_add_64(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
 
 def _permute_bytes(high: Value, low: Value, selectors: Value) -> Value:
     """Selectors 0-7 pick a byte, 8-11 spread the sign of byte 1, 3, 5 or 7, 12 is zero and the rest 0xff."""
-    result = selectors & 0
-    for place in range(0, 32, 8):
-        selector = selectors >> place & 0xFF
-        picked = ops.where(selector & 4, high, low) >> 8 * (selector & 3) & 0xFF
-        sign = ops.where(selector & 2, high, low) >> 15 + 16 * (selector & 1) & 1
-        cases = [(selector < 8, picked), (selector < 12, sign * 0xFF), (selector == 12, selector & 0)]
-        result = result | ops.select(cases, 0xFF) << place
-    return result
+    # Nearly every use packs two halves, which takes fewer steps.
+    lows, highs = (~ops.any_of(selectors != each) for each in (0x05040100, 0x07060302))
+    halves = ops.where(lows, low & 0xFFFF | high << 16, low >> 16 | high & 0xFFFF0000)
+
+    def in_general() -> Value:
+        parts = (_selected_byte(high, low, selectors >> at & 0xFF) << at for at in range(0, 32, 8))
+        return functools.reduce(operator.or_, parts)
+
+    return otherwise(lows | highs, halves, in_general)
+
+
+def _selected_byte(high: Value, low: Value, selector: Value) -> Value:
+    picked = ops.where(selector & 4, high, low) >> 8 * (selector & 3) & 0xFF
+    sign = ops.where(selector & 2, high, low) >> 15 + 16 * (selector & 1) & 1
+    return ops.select(
+        [(selector < 8, picked), (selector < 12, sign * 0xFF), (selector == 12, selector & 0)], 0xFF
+    )
 
 
 def _shift_and_add_64(a: Value, count: Value, c: Value) -> Value:

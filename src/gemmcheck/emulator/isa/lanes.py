@@ -1,6 +1,7 @@
 """Moves between the lanes of a wave, and between lanes and scalar registers."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def _swizzle(statement: Statement, wave: Wave) -> None:
     statement.form.queue, statement.form.loads = "lds", destination
 
 
-def _swizzled_lanes(pattern: str) -> np.typing.NDArray[np.uint32]:
+def _swizzled_lanes(pattern: str) -> np.typing.NDArray[Any]:
     match re.findall(r"\w+", pattern):
         case ["swizzle", "SWAP", size]:
             return LANES ^ int(size)

@@ -1,7 +1,7 @@
 """Reads the logs of watched waves while they run, and applies the rules on waits and LDS to each epoch.
 
-A wave's epoch is the number of barriers that it has executed. The rounds of a loop repeat the same few epochs,
-and each is checked once, so neither time nor memory grows much with the number of rounds.
+A wave's epoch is the number of barriers that it has executed. The rounds of a loop repeat the same few
+epochs, and each is checked once, so memory does not grow with the number of rounds.
 """
 
 from __future__ import annotations
@@ -123,7 +123,8 @@ class _WaveLog:
         self._steps_read, self._accesses_read, self._outstanding = end, new.stop, stretch.outstanding
         offsets, data = self._offsets[new], self._data[new]
         if len(self._unfinished[0]):
-            offsets, data = map(np.concatenate, zip(self._unfinished, (offsets, data), strict=True))
+            offsets = np.concatenate([self._unfinished[0], offsets])
+            data = np.concatenate([self._unfinished[1], data])
         kept = stretch.unfinished
         self._unfinished = (offsets[kept], data[kept]) if len(kept) else (_NO_OFFSETS, _NO_DATA)
         return WaveAccesses(wave, stretch, offsets, data)
@@ -150,5 +151,5 @@ class _WaveLog:
         self._offsets = np.empty((accesses, WAVE_SIZE), np.uint32)
         self._data = np.empty((accesses, WAVE_SIZE * WIDEST), np.uint8)
         log = self._log
-        log["steps"], log["offsets"], log["data"] = map(address_of, (self._steps, self._offsets, self._data))
-        log["capacity"] = capacity
+        log["steps"], log["capacity"] = address_of(self._steps), capacity
+        log["offsets"], log["data"] = address_of(self._offsets), address_of(self._data)

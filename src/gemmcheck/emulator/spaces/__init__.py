@@ -1,1 +1,1 @@
-"""The generated code for each address space. Data passes through a buffer that has each lane's bytes in turn."""
+"""The generated code for each address space. Data passes through a buffer with each lane's bytes in turn."""
