@@ -9,7 +9,10 @@ from gemmcheck.problem import Problem
 
 
 def measure(problem: Problem, checks_races: bool) -> tuple[int, float]:
-    """Runs in a worker. Each candidate is executed once, from its text, with nothing decoded beforehand."""
+    """Runs in a worker. Each candidate is executed once, from its text, with no line decoded beforehand.
+
+    The code for each form of instruction is built once for all kernels, and is not counted.
+    """
     from gemmcheck.amdgpu.assembly import read_kernel
     from gemmcheck.devices import current, emulated
     from gemmcheck.emulator import operands, program
@@ -20,7 +23,7 @@ def measure(problem: Problem, checks_races: bool) -> tuple[int, float]:
     device = current.device()
     kernels = [(each, each.build(device.target)) for each in jobs.offer(Triton(), problem).candidates]
     data = TrialData(Inputs(problem, Trial.INTEGERS))
-    for cached in (read_kernel, program.decode, operands.parse_operand, operands.reader, operands.writer):
+    for cached in (read_kernel, program.decode, operands.parse_operand, operands.constant_address):
         cached.cache_clear()
     instructions, seconds = 0, 0.0
     for candidate, kernel in kernels:

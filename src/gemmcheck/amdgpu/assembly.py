@@ -13,6 +13,7 @@ from gemmcheck.support.errors import CannotCheck
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STATEMENT = re.compile(r"^[ \t]*([a-z][^;\n]*|\.LBB\w+:|\.(?:long|byte|inst)\b.*)", re.MULTILINE)
+_ARGUMENTS = re.compile(r"(?<=\.args:)\n((?: {6}.*\n)+)")
 _SOURCE_LINE = re.compile(r"^\s*\.loc\s.*\.py:(\d+)[:\d \]]*$", re.MULTILINE)
 
 
@@ -33,7 +34,7 @@ class KernelText:
         numbers = (int(each) for each in reversed(_SOURCE_LINE.findall(self.assembly, start, end)))
         return self.assembly.count("\n", 0, end) + 1, next(filter(None, numbers), None)
 
-    @property
+    @functools.cached_property
     def code_hash(self) -> str:
         """Equal for equal machine code, whatever its names and debug information."""
         code = re.sub(r"\.LBB\w+", lambda label: str(self.labels[label[0]]), "\n".join(self.instructions))
@@ -61,9 +62,23 @@ def read_kernel(assembly: str, name: str) -> KernelText:
     directives = _between(assembly, f".amdhsa_kernel {name}\n", ".end_amdhsa_kernel")
     descriptor = {key: int(value) for key, value in re.findall(r"\.amdhsa_(\w+) (\d+)$", directives, re.M)}
     document = _between(assembly, ".amdgpu_metadata", ".end_amdgpu_metadata").strip()
-    kernels = yaml.load(document, _YAML_LOADER)["amdhsa.kernels"]
+    return KernelText(name, tuple(instructions), labels, descriptor, _metadata(document, name), assembly)
+
+
+def _metadata(document: str, name: str) -> dict[str, Any]:
+    """Most of it lists arguments, which many kernels have in common. Those lists are parsed once."""
+    parts = _ARGUMENTS.split(document)
+    numbered = (f" {at}\n" if at % 2 else part for at, part in enumerate(parts))
+    kernels = yaml.load("".join(numbered), _YAML_LOADER)["amdhsa.kernels"]
     metadata = next(kernel for kernel in kernels if kernel[".name"] == name)
-    return KernelText(name, tuple(instructions), labels, descriptor, metadata, assembly)
+    if isinstance(at := metadata.get(".args"), int):
+        metadata[".args"] = _arguments(parts[at])
+    return metadata
+
+
+@functools.lru_cache(maxsize=64)
+def _arguments(text: str) -> list[dict[str, Any]]:
+    return yaml.load(text, _YAML_LOADER)
 
 
 def _between(text: str, start: str, end: str) -> str:

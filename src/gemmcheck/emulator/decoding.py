@@ -25,16 +25,17 @@ def decode(text: str, architecture: str) -> Instruction:
             words = () if label else tuple(rest.split())
             form = _forms.get((architecture, mnemonic, words)) or _new_form(architecture, mnemonic, words, [])
             return Instruction(form, (), _FIELDS[0].pack(0, 0), 0, label)
-        *texts, last = rest.split(", ")
-        last, _, suffix = last.partition(" ")
-        operands = [*map(parse_operand, texts), parse_operand(last)]
+        texts = rest.split(", ")
+        texts[-1], _, suffix = texts[-1].partition(" ")
+        operands = [*map(parse_operand, texts)]
         modifiers, immediates = _modifiers(suffix)
-        key = (architecture, mnemonic, modifiers, *[each.shape for each in operands])
-        form = _forms.get(key) or _new_form(architecture, mnemonic, modifiers, operands)
+        key: tuple[object, ...] = (architecture, mnemonic, modifiers)
         places, registers = [], 0
         for operand in operands:
+            key += (operand.shape,)
             places.append(operand.offset)
             registers |= operand.mask
+        form = _forms.get(key) or _new_form(architecture, mnemonic, modifiers, operands)
         for slot, kind in form.constants.items():
             places[slot] = constant_address(operands[slot], kind)
         return Instruction(form, operands, _FIELDS[len(places)].pack(*places, *immediates), registers)

@@ -3,7 +3,7 @@
 import functools
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,9 +26,10 @@ _NAMED = {
 }
 _WIDTHS = {f"{sort}{bits}": bits for sort in "uif" for bits in (16, 32, 64)} | {"mask": 64}
 _INLINE_INTEGERS = range(-16, 65)
+_shapes: dict[object, int] = {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Operand:
     text: str
     register: int = -1
@@ -38,21 +39,16 @@ class Operand:
     absolute: bool = False
     sign_extended: bool = False
     slot: int | None = None  # its place in the instruction's row, unless it is implied
+    mask: int = field(init=False)  # one bit for each of its registers
+    offset: int = field(init=False)
+    shape: int = field(init=False)  # stands for all that an instruction's code may depend on
 
-    @functools.cached_property
-    def mask(self) -> int:
-        """One bit for each of its registers."""
-        return ((1 << self.count) - 1) << self.register if self.count else 0
-
-    @functools.cached_property
-    def offset(self) -> int:
-        return register_offset(self.register) if self.count else 0
-
-    @functools.cached_property
-    def shape(self) -> str:
-        """All that an instruction's code may depend on."""
+    def __post_init__(self) -> None:
+        self.mask = ((1 << self.count) - 1) << self.register if self.count else 0
+        self.offset = register_offset(self.register) if self.count else 0
         signs = self.negated, self.absolute, self.sign_extended
-        return repr((self.count, self.is_vector, type(self.constant), self.constant == 0, signs))
+        shape = self.count, self.is_vector, type(self.constant), self.constant == 0, signs
+        self.shape = _shapes.setdefault(shape, len(_shapes))
 
     @property
     def is_vector(self) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from gemmcheck.emulator.decoding import decode
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Instruction
 from gemmcheck.emulator.isa import control
-from gemmcheck.emulator.state import EXEC, M0, REGISTERS, ROW, VCC, VGPR0
+from gemmcheck.emulator.state import EXEC, M0, ROW, VCC, VGPR0
 from gemmcheck.native.function import Function
 from gemmcheck.native.statements import address_of
 
@@ -55,10 +56,8 @@ class Program:
         by_sort = np.frombuffer(b"".join(map(sorts.__getitem__, forms)), np.uint8)
         # For each block, how many of its instructions are of each sort in `COUNTS`.
         self.counts = np.add.reduceat(by_sort.reshape(-1, len(COUNTS)), bounds[:-1], dtype=np.int64)
-        used = _IMPLIED
-        for instruction in instructions:
-            used |= instruction.registers
-        self.registers = [register for register in range(REGISTERS) if used >> register & 1]
+        used = functools.reduce(operator.or_, [each.registers for each in instructions], _IMPLIED)
+        self.registers = [register for register, bit in enumerate(reversed(f"{used:b}")) if bit == "1"]
 
     @functools.cached_property
     def rows(self) -> "Rows":
@@ -71,13 +70,13 @@ class Rows:
     ) -> None:
         """An instruction that is None is left out. `jumps` says which blocks always go on at which."""
         rows, starts, branches = [], [], []
-        self._numbers: list[int] = []
+        numbers: list[int] = []
         forms = {each.form for each in instructions if each}
         handlers = {form: struct.pack("q", form.code.address) for form in forms if form.code}
 
         def add(code: Function, number: int, operand: int = 0) -> None:
             rows.append(_OWN_ROW.pack(code.address, operand))
-            self._numbers.append(number)
+            numbers.append(number)
 
         for index, block in enumerate(program.blocks):
             starts.append(len(rows))
@@ -85,7 +84,7 @@ class Rows:
             for number in block.numbers:
                 if (each := instructions[number]) and (code := handlers.get(each.form)):
                     rows.append(code + each.fields)
-                    self._numbers.append(number)
+                    numbers.append(number)
                     if each.form.polls:
                         add(control.rest(), number)
             if index in jumps:
@@ -94,6 +93,7 @@ class Rows:
                 branches.append((len(rows) - 1, jumps.get(index, block.target)))
         starts.append(len(rows))
         add(control.past_the_end(), len(instructions) - 1)
+        self._numbers = numbers
         self._table = np.frombuffer(bytearray().join(rows), ROW)
         self.address = address_of(self._table)
         for row, target in branches:

@@ -30,16 +30,29 @@ _ENCODINGS: dict[torch.dtype, Callable[[Value], Value]] = {
     torch.float32: lambda values: values.astype(np.float32),
 }
 
-_kept: OrderedDict[Hashable, tuple[torch.Tensor, ...]] = OrderedDict()  # what a problem's candidates share
+_Tensors = tuple[torch.Tensor, ...]
 
 
-def _shared(key: Hashable, compute: Callable[[], tuple[torch.Tensor, ...]]) -> tuple[torch.Tensor, ...]:
-    if key is None:
-        return compute()
-    value = _kept[key] = _kept.pop(key) if key in _kept else compute()
-    while len(_kept) > 1 and sum(each.nbytes for entry in _kept.values() for each in entry) > _KEPT_BYTES:
-        _kept.popitem(last=False)
-    return value
+class _Kept:
+    """What the candidates of a problem share. The least recently used goes first."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, _Tensors] = OrderedDict()
+        self._bytes = 0
+
+    def __call__(self, key: Hashable, compute: Callable[[], _Tensors]) -> _Tensors:
+        if key is None:
+            return compute()
+        if key not in self._entries:
+            self._entries[key] = compute()
+            self._bytes += sum(each.nbytes for each in self._entries[key])
+        self._entries.move_to_end(key)
+        while self._bytes > _KEPT_BYTES and len(self._entries) > 1:
+            self._bytes -= sum(each.nbytes for each in self._entries.popitem(last=False)[1])
+        return self._entries[key]
+
+
+_shared = _Kept()
 
 
 class LargeData:

@@ -14,12 +14,12 @@ from gemmcheck.support.errors import CannotCheck
 TRIAL_SECONDS = 1.3  # a trial that takes no longer runs in full. There are three, by default
 COVER_SECONDS = 20.0  # for the first trial, if that is enough for every row and column of tiles
 PARTIAL_SECONDS = 8.0  # and if it is not
+BATCH_SECONDS = 3.0  # for every batch as well
 DRY_RUN_SECONDS = 8.0
 _SHARD_SECONDS = 5.0  # of one trial
 
 _SMALL_BYTES = 256 << 20
 _SMALL_WORK = 2**28  # multiply-adds; about 640 cubed
-_ALWAYS_IN_FULL = 2**31
 _STORED_BYTES = 48 << 20  # larger operands are computed as they are read
 _ONE_LAUNCH_BYTES = 128 << 20  # of output
 MOST_FUNCTION_BYTES = 1 << 30
@@ -80,9 +80,7 @@ class Budget:
         """Whether every trial runs in full. The candidates then share their reference, if it is small."""
         reference = self._reference(Tile(512, 512, 1)) * _work(self.candidate.problem) / self._depth / 512**2
         seconds = self.tiles * self._emulation + reference / 8
-        return self.fits_one_launch and (
-            seconds <= TRIAL_SECONDS or _work(self.candidate.problem) <= _ALWAYS_IN_FULL
-        )
+        return self.fits_one_launch and seconds <= TRIAL_SECONDS
 
     @property
     def tile_seconds(self) -> float:

@@ -19,23 +19,27 @@ def choose(
     grid: Grid, trial: str, tile_seconds: float, is_first: bool, marked: Sequence[Element] = ()
 ) -> Numbers:
     """The first trial tests where the data goes, and so gets most of the time."""
-    problem, cover = grid.problem, max(grid.shape)
-    seconds = budget.PARTIAL_SECONDS if is_first else budget.TRIAL_SECONDS
-    is_covered = cover * tile_seconds <= (budget.COVER_SECONDS if is_first else seconds)
-    affordable = int(seconds / tile_seconds)
+    problem = grid.problem
+    cover = max(
+        *grid.shape[1:], grid.shape[0] * (is_first and grid.shape[0] * tile_seconds <= budget.BATCH_SECONDS)
+    )
+    is_covered = cover * tile_seconds <= (budget.COVER_SECONDS if is_first else budget.TRIAL_SECONDS)
+    affordable = int(
+        (budget.PARTIAL_SECONDS if is_first and not is_covered else budget.TRIAL_SECONDS) / tile_seconds
+    )
     elements = [(grid.shape[0] - 1, problem.m - 1, problem.n - 1), *marked]
     needed = in_order_once(grid.holding(elements + [(0, 0, 0), *boundaries(problem)] * is_first))
     if is_covered:
         needed = in_order_once(np.concatenate([needed, _cover(grid, trial, cover)]))
-    further = [grid.holding(edges(problem)), _cover(grid, trial, 0 if is_covered else affordable)]
+    further = [grid.holding(edges(problem)), _cover(grid, trial, min(max(grid.shape), affordable))]
     return in_order_once(np.concatenate([needed, *further]))[: max(len(needed), affordable)]
 
 
 def _cover(grid: Grid, trial: str, count: int) -> Numbers:
     """So many tiles, of which no two share a batch, a row or a column before all have been taken."""
     random = np.random.default_rng(zlib.crc32(f"{grid.problem} {trial}".encode()))
-    lines = (np.resize(random.choice(size, min(size, count), replace=False), count) for size in grid.shape)
-    return grid.number(*lines) if count else np.empty(0, np.int64)
+    lines = (np.resize(random.permutation(size), count) for size in grid.shape)
+    return grid.number(*lines)
 
 
 def describe(grid: Grid, tiles: Numbers) -> str:

@@ -7,6 +7,7 @@ import importlib
 import inspect
 import random
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ from gemmcheck.core.triton_config import KEYS, TritonConfig
 from gemmcheck.inductor import lowering, recorder
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
+from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
 
 _HEURISTICS_MODULES = ("heuristics.template.triton", "template_heuristics.triton")
@@ -50,12 +52,17 @@ def choices(problem: Problem, settings: Mapping[str, Any]) -> Choices | None:
         generated = [choice for choice in offered if not isinstance(choice, ExternKernelCaller)]
         templates = [_describe(choice) for choice in generated if _stands_alone(choice, problem)]
         if recorder.is_on():
-            for each in templates:
-                recorder.note_kernel(live_code(each.source).branches)
+            recorder.note_kernel(_branches([each.source for each in templates]))
         return Choices(templates, composite=len(templates) < len(generated))
 
     with patch.object(PyCodeCache, "load", _write_only):
         return lowering.choices(problem, settings, describe)
+
+
+def _branches(sources: list[str]) -> set[tuple[str, bool]]:
+    """Finding these costs a third as much as lowering, so they are kept."""
+    key = cache.digest("branches", inspect.getsource(sys.modules[live_code.__module__]), sources)
+    return cache.cached(key, lambda: set().union(*(live_code(source).branches for source in sources)))
 
 
 def _write_only(source: str, extra: str = "", **_options: Any) -> Any:
