@@ -7,12 +7,10 @@ Differences are in units of uS, with u = 2^-24 and S = sum |a||b| + |c|.
 import argparse
 import sys
 
-import numpy as np
 import torch
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Architecture
-from gemmcheck.emulator.program import decode
-from gemmcheck.emulator.waves import AGPR0, VGPR0, Waves
+from tests.helpers.tiny_kernels import run
 
 MODELS = {"gfx90a": "CDNA2", "gfx942": "CDNA3"}
 DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "tf32": torch.float32}
@@ -23,28 +21,20 @@ def emulate(
     architecture: Architecture, mnemonic: str, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
 ) -> torch.Tensor:
     """One instruction of a single-block form."""
-    size = len(c)
-    groups = WAVE_SIZE // size
-    waves = Waves(architecture, 1, 1, flushes_f32=False)
-
-    def place(file: str, first: int, by_lane: torch.Tensor) -> str:
-        words = by_lane.reshape(WAVE_SIZE, -1).contiguous().view(torch.int32).numpy().view(np.uint32).T
-        start = {"v": VGPR0, "a": AGPR0}[file] + first
-        waves.registers[start : start + len(words)] = [word.reshape(1, 1, -1) for word in words]
-        return f"{file}[{first}:{first + len(words) - 1}]"
-
-    left, right = (
-        place("v", at, each.reshape(size, groups, -1).swapaxes(0, 1)) for at, each in ((0, a), (4, b.T))
-    )
-    total = place("a", 0, c.reshape(-1, groups, 4, size).permute(1, 3, 0, 2))
-    decode(f"{mnemonic} {total}, {left}, {right}, {total}", architecture.name).execute(waves)
-    words = np.stack(waves.registers[AGPR0 : AGPR0 + size // groups])
-    return (
-        torch.from_numpy(words.view(np.float32))
-        .reshape(-1, 4, groups, size)
-        .swapaxes(1, 2)
-        .reshape(size, size)
-    )
+    size, groups = len(c), WAVE_SIZE // len(c)
+    by_lane = [each.reshape(size, groups, -1).swapaxes(0, 1) for each in (a, b.T)]
+    by_lane.append(c.reshape(-1, groups, 4, size).permute(1, 3, 0, 2))
+    inputs = {}
+    for first, values in zip((4, 8, 16), by_lane, strict=True):
+        rows = values.reshape(WAVE_SIZE, -1).contiguous().view(torch.uint8).numpy()
+        name = f"v[{first}:{first + rows.shape[1] // 4 - 1}]"
+        inputs[name] = [int.from_bytes(row.tobytes(), "little") for row in rows]
+    left, right, total = inputs
+    code = f"{mnemonic} {total}, {left}, {right}, {total}"
+    lanes = run(code, inputs, [total], on=architecture.name)[total]
+    data = bytearray().join(lane.to_bytes(4 * size // groups, "little") for lane in lanes)
+    values = torch.frombuffer(data, dtype=torch.float32).reshape(groups, size, -1, 4)
+    return values.permute(2, 0, 3, 1).reshape(size, size)
 
 
 def main() -> None:

@@ -60,10 +60,10 @@ class Overruled(Triton):
         return Triton((TritonConfig(32, 32, 16),)).applied(target)
 
 
-def check_edited(checker, problem, config="BLOCK_M=32,BLOCK_N=32,BLOCK_K=16", **edits):
+def check_edited(checker, problem, config="BLOCK_M=32,BLOCK_N=32,BLOCK_K=16", options=None, **edits):
     """The result of the one candidate."""
     backend = Edited((TritonConfig.parse(config),), **edits)
-    [candidate] = checker.check(Request(Problem.parse(problem), backend)).candidates
+    [candidate] = checker.check(Request(Problem.parse(problem), backend, **options or {})).candidates
     return candidate
 
 

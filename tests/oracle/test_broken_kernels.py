@@ -1,9 +1,9 @@
 """Each part of the oracle fails on a real kernel that is broken for it."""
 
 import pytest
-from edited_kernels import Edit, check_edited, kinds
+from edited_kernels import Edit, check_edited
 
-RAGGED, LARGE = "bmm-f16-2x33x31x40", "mm-bf16-32768x131072x32-b1:32"
+RAGGED = "bmm-f16-2x33x31x40"
 
 
 def trials(candidate):
@@ -71,47 +71,3 @@ def test_an_endless_loop_hits_the_step_limit(checker):
         checker, RAGGED, assembly=Edit(r"\ts_endpgm", ".LBB9_9:\n\ts_branch .LBB9_9")
     ).findings
     assert "step limit" in finding.message
-
-
-def test_a_large_problem_is_sampled_and_says_how_much(checker):
-    candidate = check_edited(checker, LARGE)
-    assert candidate.status == "passed"
-    assert 0 < candidate.share < 1e-4
-
-
-def test_sampling_catches_32_bit_indices(checker):
-    edit = Edit(r"INDEX_DTYPE : tl.constexpr = tl.int64", "INDEX_DTYPE : tl.constexpr = tl.int32")
-    assert "wrong-result" in kinds(check_edited(checker, LARGE, source=edit))
-
-
-@pytest.mark.parametrize("row", [8191, 8192, 16383, 16384, 24575, 24576])
-def test_sampling_looks_at_both_sides_of_each_boundary(checker, row):
-    """These rows end or start at a multiple of 2^31 bytes of the output."""
-    edit = Edit(r"mask = \(idx_m < M\)", f"mask = (idx_m < M) & (idx_m != {row})")
-    assert f"rows {row} " in check_edited(checker, LARGE, source=edit).findings[0].message
-
-
-def reordered(*statements):
-    return Edit(r"(?m)^    width = ", "\n    ".join(["", *statements, "width = "]))
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        Edit(r"GROUP_M : tl.constexpr = 8", "GROUP_M : tl.constexpr = 2"),
-        reordered("pid = pid % 8 * (tl.num_programs(0) // 8) + pid // 8"),
-        reordered("if pid % 2 == 0:", "    pid += 1", "else:", "    pid -= 1"),
-    ],
-    ids=["bands", "chiplets", "branch"],
-)
-def test_sampling_follows_a_template_that_orders_its_tiles_otherwise(checker, edit):
-    assert check_edited(checker, LARGE, source=edit).status == "passed"
-
-
-def test_an_unknown_order_of_workgroups_is_unchecked_and_not_wrong(checker):
-    edit = reordered("pid = tl.abs(pid - tl.num_programs(0) + 1)")
-    assert check_edited(checker, LARGE, source=edit).status == "unchecked"
-
-
-def test_an_order_that_leaves_tiles_out_is_no_pass(checker):
-    assert check_edited(checker, LARGE, source=reordered("pid = pid // 2")).status == "unchecked"

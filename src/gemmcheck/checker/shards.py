@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gemmcheck.checker.jobs import add_findings
 from gemmcheck.core.candidate import Candidate, Shard
 from gemmcheck.core.results import CandidateResult
-from gemmcheck.devices.large.budget import Budget
+from gemmcheck.devices.budget import Budget
 
 _SLOWEST = 100  # times the estimate for one trial, after which a job has run out of time
 

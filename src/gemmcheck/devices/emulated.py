@@ -8,9 +8,9 @@ import torch
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture
 from gemmcheck.core.candidate import Candidate, Kernel, Shard
 from gemmcheck.devices import emulation
+from gemmcheck.devices.budget import is_small
 from gemmcheck.devices.device import Device, TrialResult, rounds_of
 from gemmcheck.devices.fused import FusedRun
-from gemmcheck.devices.large.budget import is_small
 from gemmcheck.devices.large.run import LargeRun
 from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine

@@ -11,8 +11,8 @@ import torch
 from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
+from gemmcheck.devices.budget import Budget
 from gemmcheck.devices.device import TrialResult
-from gemmcheck.devices.large.budget import Budget
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine

@@ -9,9 +9,9 @@ from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.devices import emulation
+from gemmcheck.devices.budget import Budget, is_small
 from gemmcheck.devices.device import TrialResult
 from gemmcheck.devices.large import sample
-from gemmcheck.devices.large.budget import Budget, is_small
 from gemmcheck.devices.large.grid import Grid
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Computed, Region, Sparse

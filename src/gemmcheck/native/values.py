@@ -218,7 +218,8 @@ def _literal(number: Any, dtype: Dtype) -> str:
 
 def promoted(*given: Like) -> list[Value]:
     """In one type and with equally many lanes. Python's own numbers adapt to the others."""
-    dtype = _common(*(getattr(each, "dtype", type(each)) for each in given))
+    types: list[Any] = [getattr(each, "dtype", type(each)) for each in given]
+    dtype = _common(*types)
     values = [value_of(each, dtype) for each in given]
     lanes = max(each.lanes for each in values)
     return [each.spread(lanes) for each in values]

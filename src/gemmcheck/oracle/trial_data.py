@@ -16,7 +16,8 @@ from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import output_dtype, poisoned, torch_dtype, view
+from gemmcheck.problem.function.arguments import output_dtype
+from gemmcheck.problem.tensors import poisoned, torch_dtype, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 

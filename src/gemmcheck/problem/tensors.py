@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import torch
 
 from gemmcheck.problem.dtypes import POISON
-from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.problem import Layout, Problem
 from gemmcheck.support.errors import CannotCheck
 
@@ -15,10 +14,6 @@ _INTEGERS = {2: torch.int16, 4: torch.int32}  # by their size
 
 def torch_dtype(problem: Problem, tensor: str) -> torch.dtype:
     return getattr(torch, problem.dtype_of(tensor).torch_name)
-
-
-def output_dtype(problem: Problem, function: Function) -> torch.dtype:
-    return torch.float32 if "widen" in function.fused else torch_dtype(problem, "out")
 
 
 def view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:

@@ -57,17 +57,19 @@ class ObservedOwners(Owners):
         self._tiles, self._workgroups = np.divmod(pairs, count)
         self._owner_counts = np.bincount(self._tiles, minlength=grid.count)
         self.tiles_each = int(np.bincount(self._workgroups, minlength=1).max(initial=1))
-        # A workgroup that stores no tile is spread among them by its number.
-        self._first_tiles = (np.arange(count) * (grid.count / count)).astype(np.int64)
-        self._first_tiles[self._workgroups[::-1]] = self._tiles[::-1]
-        self._count = count
-        # Waves may store the same element, but then they do so in every tile alike.
-        repeats = np.bincount(tiles, sizes, grid.count) / grid.areas(np.arange(grid.count))
+        # Workgroups that start with the same tile stay together, and are spread evenly over the ranges.
+        firsts = np.arange(count) * grid.count // count
+        firsts[self._workgroups[::-1]] = self._tiles[::-1]
+        distinct, ranks = np.unique(firsts, return_inverse=True)
+        self._places = ranks * grid.count // len(distinct)
+        # Several waves may store one element, but then they do so in all tiles of one size alike.
+        stored, areas = np.bincount(tiles, sizes, grid.count), grid.areas(np.arange(grid.count))
         usual = int(np.median(self._owner_counts))
-        unowned = np.flatnonzero(self._owner_counts == 0)
-        is_unusual = (repeats != np.median(repeats)) | (self._owner_counts != usual)
+        unowned, is_unusual = np.flatnonzero(self._owner_counts == 0), self._owner_counts != usual
+        for area in np.unique(areas):
+            is_unusual |= (areas == area) & (stored != np.median(stored[areas == area]))
         unusual = np.flatnonzero(is_unusual & (self._owner_counts > 0))
-        extremes = unusual[np.argsort(repeats[unusual], kind="stable")]
+        extremes = unusual[np.argsort((stored / areas)[unusual], kind="stable")]
         self.doubtful_tiles = np.concatenate([_spread(unowned), _spread(extremes)])
         self.doubtful_workgroups = _spread(np.unique(odd))
         if len(unowned) or len(unusual):
@@ -84,8 +86,8 @@ class ObservedOwners(Owners):
         return workgroups, np.union1d(self._completed_by(workgroups), tiles)
 
     def in_range(self, start: int, end: int) -> tuple[Numbers, Numbers]:
-        workgroups = np.flatnonzero((start <= self._first_tiles) & (self._first_tiles < end))
-        theirs = self._tiles[_marks(workgroups, self._count)[self._workgroups]]
+        workgroups = np.flatnonzero((start <= self._places) & (self._places < end))
+        theirs = self._tiles[_marks(workgroups, len(self._places))[self._workgroups]]
         partners, tiles = self.of(
             np.union1d(theirs, start + np.flatnonzero(self._owner_counts[start:end] == 0))
         )
@@ -93,7 +95,7 @@ class ObservedOwners(Owners):
 
     def _completed_by(self, workgroups: Numbers) -> Numbers:
         tiles, counts = np.unique(
-            self._tiles[_marks(workgroups, self._count)[self._workgroups]], return_counts=True
+            self._tiles[_marks(workgroups, len(self._places))[self._workgroups]], return_counts=True
         )
         return tiles[counts == self._owner_counts[tiles]]
 

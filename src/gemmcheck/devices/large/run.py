@@ -10,10 +10,10 @@ import torch
 from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel, Shard
 from gemmcheck.core.results import Finding
-from gemmcheck.devices import emulation
+from gemmcheck.devices import budget, emulation
+from gemmcheck.devices.budget import Budget
 from gemmcheck.devices.device import TrialResult
-from gemmcheck.devices.large import budget, sample
-from gemmcheck.devices.large.budget import Budget
+from gemmcheck.devices.large import sample
 from gemmcheck.devices.large.grid import Grid, Numbers
 from gemmcheck.devices.large.landmarks import non_finite_elements
 from gemmcheck.devices.large.owners import NONE, FootprintLog, Owners, PredictedOwners, multiplies
@@ -25,7 +25,8 @@ from gemmcheck.emulator.memory import Region, Sparse
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.large_data import LargeData
 from gemmcheck.oracle.mismatch import Mismatch
-from gemmcheck.problem.tensors import output_dtype, poisoned
+from gemmcheck.problem.function.arguments import output_dtype
+from gemmcheck.problem.tensors import poisoned
 from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
 
@@ -66,7 +67,7 @@ class LargeRun:
             if shard and shard.number:  # the first shard does it all
                 return TrialResult([], share=0)
             return self._run_in_full(data, first)
-        step = max(_PART_ROWS // (costs.tile.m * owners.tiles_each), 1)
+        step = max(_PART_ROWS // costs.tile.m, 1)
         if shard:
             start, end = (
                 self._grid.count * number // shard.count for number in (shard.number, shard.number + 1)
@@ -81,6 +82,7 @@ class LargeRun:
             non_finite_elements(inputs),
         )
         tiles = np.union1d(tiles, owners.doubtful_tiles if first else NONE)
+        step = max(step // owners.tiles_each, 1)
         chunks = [tiles] if self._candidate.has_wrapper else np.split(tiles, range(step, len(tiles), step))
         odd = [(owners.doubtful_workgroups, NONE)] * bool(first and len(owners.doubtful_workgroups))
         result, judged = self._run_parts(data, itertools.chain(map(owners.of, chunks), odd), first)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gemmcheck.core.candidate import Element
-from gemmcheck.devices.large import budget
+from gemmcheck.devices import budget
 from gemmcheck.devices.large.grid import Grid, Numbers, in_order_once
 from gemmcheck.devices.large.landmarks import boundaries, edges
 from gemmcheck.support.ranges import describe_ranges

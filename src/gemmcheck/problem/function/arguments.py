@@ -5,12 +5,17 @@ from collections.abc import Mapping
 
 import torch
 
+from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.function.source import FunctionSource
 from gemmcheck.problem.problem import Problem
 from gemmcheck.problem.tensors import torch_dtype, view
 from gemmcheck.support.errors import CannotCheck
 
 _TAIL = 1 << 16  # elements of NaN after each storage, which spoil the result of a read past its end
+
+
+def output_dtype(problem: Problem, function: Function) -> torch.dtype:
+    return torch.float32 if "widen" in function.fused else torch_dtype(problem, "out")
 
 
 class Arguments:

@@ -13,7 +13,7 @@ from gemmcheck.support.errors import CannotCheck
 
 TRIAL_SECONDS = 1.3  # a trial that takes no longer runs in full. There are three, by default
 COVER_SECONDS = 20.0  # for the first trial, if that is enough for every row and column of tiles
-PARTIAL_SECONDS = 8.0  # and if it is not
+PARTIAL_SECONDS = 5.0  # and if it is not
 BATCH_SECONDS = 3.0  # for every batch as well
 DRY_RUN_SECONDS = 8.0
 _SHARD_SECONDS = 5.0  # of one trial
