@@ -18,7 +18,7 @@ def compile_only(candidate) -> float:
     """Runs in a worker. The seconds inside `triton.compile`."""
     from gemmcheck.devices import current
 
-    return candidate.build(current.target()).build_seconds
+    return candidate.build(current.target()).launches[0].build_seconds
 
 
 def main() -> None:

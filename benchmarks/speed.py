@@ -1,4 +1,4 @@
-"""The emulator's speed on six measures, each beside the first release in the same run. Needs the git history."""
+"""Six measures of speed, each beside the first release in the same run. It needs the git history."""
 
 import argparse
 import json
