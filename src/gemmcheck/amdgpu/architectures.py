@@ -1,7 +1,8 @@
 """All that differs between the MI generations, as data."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 WAVE_SIZE = 64
 MAX_WORKGROUP_SIZE = 1024
@@ -15,8 +16,33 @@ class Mfma:
 
     size: int
     depth: int
-    dtype: str
+    dtype: str  # "f8" stands for any of the 8-bit floats
     blocks: int = 1
+    formats: tuple[str, ...] = ()  # of A and B, as "fp8" or "bf8", unless modifiers choose them
+
+    @property
+    def item_bits(self) -> int:
+        return {"f8": 8, "i8": 8, "f16": 16, "bf16": 16}.get(self.dtype, 32)
+
+
+@dataclass(frozen=True)
+class Fp8:
+    fraction_bits: int
+    bias: int
+    largest: int  # the bits of the largest finite value
+    nan: int  # OCP's formats keep the sign beside this, and the others have no -0
+
+    @property
+    def has_infinity(self) -> bool:
+        return self.largest < 0x7E
+
+
+FP8_FORMATS = {
+    "e4m3fnuz": Fp8(3, 8, 0x7F, 0x80),
+    "e5m2fnuz": Fp8(2, 16, 0x7F, 0x80),
+    "e4m3fn": Fp8(3, 7, 0x7E, 0x7F),
+    "e5m2": Fp8(2, 15, 0x7B, 0x7F),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +57,7 @@ class Architecture:
     mfma: Mapping[str, Mfma]
     features: frozenset[str] = frozenset()  # instructions name the feature that they need
     flushes_16_bit_subnormals: bool = False  # in the inputs of f16 and bf16 MFMA
+    fp8: Mapping[str, str] = field(default_factory=dict)  # the formats that instructions call fp8 and bf8
 
     @property
     def has_tf32(self) -> bool:
@@ -38,7 +65,11 @@ class Architecture:
 
 
 def _forms(spelling: str, dtype: str, *shapes: tuple[int, int]) -> dict[str, Mfma]:
-    return {f"v_mfma_f32_{size}x{size}x{depth}{spelling}": Mfma(size, depth, dtype) for size, depth in shapes}
+    result, formats = "i32" if dtype == "i8" else "f32", tuple(re.findall("fp8|bf8", spelling))
+    return {
+        f"v_mfma_{result}_{size}x{size}x{depth}{spelling}": Mfma(size, depth, dtype, formats=formats)
+        for size, depth in shapes
+    }
 
 
 _CDNA2 = {
@@ -46,6 +77,7 @@ _CDNA2 = {
     **_forms("f16", "f16", (16, 16), (32, 8)),
     **_forms("bf16", "bf16", (16, 8), (32, 4)),
     **_forms("bf16_1k", "bf16", (16, 16), (32, 8)),
+    **_forms("i8", "i8", (16, 16), (32, 8)),
     "v_mfma_f32_4x4x1f32": Mfma(4, 1, "f32", blocks=16),
     "v_mfma_f32_4x4x4f16": Mfma(4, 4, "f16", blocks=16),
     "v_mfma_f32_4x4x4bf16_1k": Mfma(4, 4, "bf16", blocks=16),
@@ -54,6 +86,11 @@ _CDNA3_AND_4 = {
     **_forms("_f32", "f32", (16, 4), (32, 2)),
     **_forms("_f16", "f16", (16, 16), (32, 8)),
     **_forms("_bf16", "bf16", (16, 16), (32, 8)),
+    **_forms("_i8", "i8", (16, 32), (32, 16)),
+    **_forms("_fp8_fp8", "f8", (16, 32), (32, 16)),
+    **_forms("_fp8_bf8", "f8", (16, 32), (32, 16)),
+    **_forms("_bf8_fp8", "f8", (16, 32), (32, 16)),
+    **_forms("_bf8_bf8", "f8", (16, 32), (32, 16)),
     "v_mfma_f32_4x4x1_16b_f32": Mfma(4, 1, "f32", blocks=16),
     "v_mfma_f32_4x4x4_16b_f16": Mfma(4, 4, "f16", blocks=16),
     "v_mfma_f32_4x4x4_16b_bf16": Mfma(4, 4, "bf16", blocks=16),
@@ -63,6 +100,8 @@ _CDNA4 = {
     **_CDNA3_AND_4,
     **_forms("_f16", "f16", (16, 32), (32, 16)),
     **_forms("_bf16", "bf16", (16, 32), (32, 16)),
+    **_forms("_i8", "i8", (16, 64), (32, 32)),
+    **_forms("_f8f6f4", "f8", (16, 128), (32, 64)),
 }
 
 ARCHITECTURES = {
@@ -89,6 +128,7 @@ ARCHITECTURES = {
             lds_granule=512,
             mfma=_CDNA3,
             features=frozenset({"cdna3"}),
+            fp8={"fp8": "e4m3fnuz", "bf8": "e5m2fnuz"},
         ),
         Architecture(
             name="gfx950",
@@ -100,6 +140,7 @@ ARCHITECTURES = {
             lds_granule=1280,
             mfma=_CDNA4,
             features=frozenset({"cdna3", "cdna4"}),
+            fp8={"fp8": "e4m3fn", "bf8": "e5m2"},
         ),
     )
 }

@@ -32,7 +32,11 @@ def blas_arithmetic(problem: Problem, target: Target) -> Arithmetic:
     Where an MI GPU has no TF32, hipBLASLt may split inputs into two bf16 and drop the low product.
     """
     imitates_tf32 = problem.tf32 and not target.has_tf32
-    return Arithmetic(splits=len(problem.spec.products), product_error=2.0**-14 * imitates_tf32)
+    return Arithmetic(
+        splits=len(problem.spec.products),
+        rounds_product=problem.adds_bias_apart,
+        product_error=2.0**-14 * imitates_tf32,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

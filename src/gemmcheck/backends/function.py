@@ -14,7 +14,7 @@ from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
-from gemmcheck.problem import OPS, Problem
+from gemmcheck.problem import PLAIN_OPS, Problem
 from gemmcheck.problem.function.options import PLAIN, Function
 from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
@@ -23,7 +23,15 @@ if TYPE_CHECKING:
     from gemmcheck.inductor.function.compilation import CompiledFunction
 
 _UNFORCED = Function(mode="unforced")
-_OPS_WITHOUT_BIAS = {name for name, op in OPS.items() if not op.has_bias}
+_OPS_WITHOUT_BIAS = {name for name, op in PLAIN_OPS.items() if not op.has_bias}
+
+
+def left_to_aten(problem: Problem, target: Target) -> str:
+    torch, newer = (
+        target.versions.get("torch"),
+        "; its grouped templates for ROCm came with torch 2.16" * problem.spec.is_grouped,
+    )
+    return f"torch {torch} leaves {problem} to ATen on {target.name}, and checking ATen needs a GPU{newer}"
 
 
 class InductorBackend(Backend):
@@ -112,6 +120,8 @@ class WholeFunction(Backend):
             findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))
         elif compiled.wrapper and self.inner.owns_replacements and (compiled.kernels or not target.emulated):
             choices.append(None)
+        elif not choices and not findings and not problem.spec.is_plain and self.inner.owns_replacements:
+            raise CannotCheck(left_to_aten(problem, target))
         return Offer([self.candidate(problem, target, choice, with_aten) for choice in choices], findings)
 
     def compile(
@@ -198,7 +208,9 @@ class MaxAutotune(Backend):
     def offer(self, problem: Problem, target: Target) -> Offer:
         self.function.check(problem)
         # Anything that follows an addmm may make a graph pass take its bias out.
-        apart = problem.spec.has_bias and bool(set(self.function.fused) - {"negate"})
+        apart = problem.adds_bias_apart or (
+            problem.spec.has_scalars and bool(set(self.function.fused) - {"negate"})
+        )
         candidate = _UnforcedCandidate(
             name="max-autotune",
             backend="compiled",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
 import torch
 
 from gemmcheck.core.candidate import Kernel
@@ -17,7 +16,7 @@ from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function import source
 from gemmcheck.problem.function.arguments import Arguments
 from gemmcheck.problem.function.options import Function
-from gemmcheck.problem.tensors import matmul_precision, torch_dtype
+from gemmcheck.problem.tensors import as_bits, matmul_precision, torch_dtype
 from gemmcheck.support.errors import CannotCheck
 
 _Call = Callable[[Sequence[torch.Tensor]], torch.Tensor]
@@ -49,7 +48,7 @@ class _FunctionKernel(Kernel):
         except (AssertionError, TypeError, ValueError, NameError) as error:
             raise RuntimeError(f"the compiled function raised {error!r}") from error
         for name, storage in arguments.storages.items():
-            if not torch.equal(storage.view(torch.int16), before[name].view(torch.int16)):
+            if not torch.equal(as_bits(storage), as_bits(before[name])):
                 raise RuntimeError(f"the compiled function changed the storage of {name}")
         fused = self._function.fused
         layout = Layout.contiguous(
@@ -130,11 +129,7 @@ class ForcedKernel(_FunctionKernel):
         assert isinstance(region, Stored)
         if name == "out" and "widen" in self._function.fused:
             dtype = torch.float32
-        return (
-            torch.from_numpy(region.data.view(np.int16)).view(dtype)
-            if region.size
-            else torch.empty(0, dtype=dtype)
-        )
+        return torch.from_numpy(region.data).view(dtype) if region.size else torch.empty(0, dtype=dtype)
 
 
 class UnforcedKernel(_FunctionKernel):

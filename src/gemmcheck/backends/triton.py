@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gemmcheck.backends.aten import blas_arithmetic
-from gemmcheck.backends.function import ForcedCandidate, InductorBackend
+from gemmcheck.backends.function import ForcedCandidate, InductorBackend, left_to_aten
 from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Offer, Option, Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
@@ -69,6 +69,8 @@ class Triton(InductorBackend):
         from gemmcheck.inductor.lowering import BACKENDS
         from gemmcheck.inductor.triton import templates
 
+        if problem.adds_bias_apart:
+            return self.offer_with_wrapper(problem, target)
         findings = []
         with self.applied(target) as settings:
             try:
@@ -89,14 +91,22 @@ class Triton(InductorBackend):
                 for each in self.offer_with_wrapper(problem, target).candidates
                 if not (isinstance(each, ForcedCandidate) and each.choice and each.choice.stands_alone)
             ]
+        if not candidates and not findings and not problem.spec.is_plain:
+            raise CannotCheck(left_to_aten(problem, target))
         if not candidates and self.expects_choices(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
 
     def expects_choices(self, problem: Problem) -> bool:
-        """Inductor may turn empty, outer and dot products into something other than a template."""
+        """Inductor may turn empty, outer and dot products into something other than a template.
+
+        Which fp8, int8 and grouped problems get templates depends on the version, the target and the sizes.
+        """
         return (
-            problem.flops > 0 and problem.k >= problem.spec.smallest_template_k and problem.m * problem.n > 1
+            problem.spec.is_plain
+            and problem.flops > 0
+            and problem.k >= problem.spec.smallest_template_k
+            and problem.m * problem.n > 1
         )
 
     def verify(self, configs: Iterable[Mapping[str, Any]]) -> None:

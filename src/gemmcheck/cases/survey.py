@@ -12,7 +12,7 @@ from typing import Any
 
 from gemmcheck.cases.covering import Feature, Row, covering_array
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.problem import OPS, Problem
+from gemmcheck.problem import PLAIN_OPS, Problem
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 # A problem takes one size of a class. Inductor shrinks a tile to the next power of two, from 16 up.
@@ -42,7 +42,7 @@ class Surveyed:
 
 
 def survey(
-    ops: Collection[str] = tuple(OPS),
+    ops: Collection[str] = tuple(PLAIN_OPS),
     *,
     paired: Iterable[tuple[str, str]] | None = None,
     **fixed: Sequence[Any],
@@ -60,9 +60,9 @@ def survey(
     }
 
     def fits(op: str, row: Row) -> bool:
-        if row.get("out") and not any(row.get("dtype", each) == each for each in OPS[op].out_dtypes):
+        if row.get("out") and not any(row.get("dtype", each) == each for each in PLAIN_OPS[op].out_dtypes):
             return False
-        if "batch" in row and (row["batch"] is not None) != OPS[op].batched:
+        if "batch" in row and (row["batch"] is not None) != PLAIN_OPS[op].batched:
             return False
         return all(row[name] in choices[op][name] for name in row.keys() & choices[op].keys() - {"batch"})
 
@@ -72,7 +72,7 @@ def survey(
 
 def _choices(name: str) -> dict[str, Sequence[Any]]:
     """The values that each factor, the sizes aside, can take in one op."""
-    op = OPS[name]
+    op = PLAIN_OPS[name]
     return {
         "op": (name,),
         "dtype": op.dtypes,
@@ -98,14 +98,14 @@ def _problem(row: Row) -> Problem:
     return arranged(problem, row["a"], row["b"], row["bias"] or "row", c=row["b"], d=row["a"])
 
 
-def other_choices(ops: Collection[str] = tuple(OPS)) -> list[Surveyed]:
+def other_choices(ops: Collection[str] = tuple(PLAIN_OPS)) -> list[Surveyed]:
     """Each layout, bias shape and pair of scalars at the sizes where Inductor offers more than templates.
 
     Those are a long K for the subgraph choices, and outer and dot products for the replacement kernels.
     """
     regimes: list[tuple[list[str], dict[str, Any]]] = [
         (
-            [op for op in ops if not OPS[op].batched],
+            [op for op in ops if not PLAIN_OPS[op].batched],
             {"m": (2, 16), "n": (2, 9), "k": (512, 1024), "b": _COPIED},
         ),
         (list(ops), {"m": (15, 32), "n": (9, 32), "k": (1,)}),
@@ -114,7 +114,7 @@ def other_choices(ops: Collection[str] = tuple(OPS)) -> list[Surveyed]:
     return [
         each
         for some, fixed in regimes
-        if (single := [op for op in some if len(OPS[op].products) == 1])
+        if (single := [op for op in some if len(PLAIN_OPS[op].products) == 1])
         for each in survey(single, paired=(), **fixed)
     ]
 
@@ -132,7 +132,7 @@ def for_config(config: TritonConfig, op: str) -> Iterator[Surveyed]:
     dtypes = ("f16", "bf16")  # most large tiles do not fit LDS in f32
     for number, (role, sizes) in enumerate(shapes.items()):
         if 0 < min(sizes) <= max(sizes) <= _LARGEST_SIDE:
-            problem = Problem(op, dtypes[number % 2], *sizes, batch=1 if OPS[op].batched else None)
+            problem = Problem(op, dtypes[number % 2], *sizes, batch=1 if PLAIN_OPS[op].batched else None)
             yield Surveyed(problem, (("op", op), ("role", role)), config)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import traceback
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gemmcheck.amdgpu.assembly import kernel_names, read_kernel
@@ -26,13 +27,25 @@ from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput, CannotCheck, describe_error, place_of, raise_unless_upstream
 from gemmcheck.support.workers import serve
 
+_NVIDIA_FP8_SUM_BITS = 13  # of the tensor cores of Ada and Hopper
+
 
 def offer(backend: Backend, problem: Problem) -> Offer:
+    target, dtype = current.target(), problem.dtype_of("a")
+    if dtype.is_fp8 and dtype.name not in target.fp8:
+        own = f"its own are {' and '.join(target.fp8)}" if target.fp8 else "it has no fp8 instructions"
+        raise CannotCheck(f"{target.name} cannot multiply {dtype.name}; {own}")
     try:
-        return backend.offer(problem, current.target())
+        offered = backend.offer(problem, target)
     except Exception as error:
         raise_unless_upstream(error)
         return Offer([], [Finding("crash", f"lowering raised {error!r} at {place_of(error)}")])
+    if dtype.is_fp8 and not target.is_amd:
+        offered.candidates = [
+            replace(each, arithmetic=replace(each.arithmetic, sum_bits=_NVIDIA_FP8_SUM_BITS))
+            for each in offered.candidates
+        ]
+    return offered
 
 
 def blank_result(candidate: Candidate) -> CandidateResult:

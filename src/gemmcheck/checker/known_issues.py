@@ -139,7 +139,22 @@ class KnownIssues:
 def problem_facts(problem: Problem) -> dict[str, Any]:
     facts = {
         name: getattr(problem, name)
-        for name in ("op", "dtype", "out_dtype", "batch", "m", "n", "k", "alpha", "beta")
+        for name in (
+            "op",
+            "dtype",
+            "out_dtype",
+            "batch",
+            "m",
+            "n",
+            "k",
+            "alpha",
+            "beta",
+            "b_dtype",
+            "bias_dtype",
+            "scales",
+            "fast_accum",
+            "group_axis",
+        )
     }
     facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
     facts["largest_extent"] = max(layout.extent for layout in problem.tensors.values())

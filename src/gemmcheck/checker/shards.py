@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from gemmcheck.checker.jobs import add_findings
 from gemmcheck.core.candidate import Candidate, Shard
 from gemmcheck.core.results import CandidateResult
-from gemmcheck.devices.budget import Budget
+from gemmcheck.devices.budget import EmulationBudget
 
 _SLOWEST = 100  # times the estimate for one trial, after which a job has run out of time
 
 
 def shards_of(candidate: Candidate) -> tuple[list[Shard], float]:
     """With the time limit of each."""
-    budget = Budget(candidate)
+    budget = EmulationBudget(candidate)
     seconds = budget.tiles * budget.tile_seconds / budget.shards
     shards = [Shard(number, budget.shards) for number in range(budget.shards)]
     return shards, candidate.time_limit + _SLOWEST * seconds

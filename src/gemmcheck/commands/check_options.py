@@ -24,13 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("op", type=str.lower, metavar="OP", help=f"{', '.join(OPS)}; {ids}")
     add("--shape", help="MxNxK or BxMxNxK: (M, K) times (K, N)")
     add("--dtype", type=dtype_named, help=f"{', '.join(DTYPES)}, or torch's name such as bfloat16")
-    add("--out-dtype", type=dtype_named, help="the same as --dtype by default")
+    add("--out-dtype", type=dtype_named, help="by default bf16 for a scaled op, and otherwise the op's own")
+    add("--b-dtype", type=dtype_named, help="another fp8 type, or i8 for weights that a prologue converts")
+    add("--bias-dtype", type=dtype_named, help="for addmm and baddbmm, the call is then a @ b + bias")
     for name in OPERANDS:
         add(f"--{name}-strides", metavar="S,S", help="in elements; contiguous by default")
         add(f"--{name}-offset", type=int, metavar="N", help="in elements")
     add("--bias", metavar="SHAPE", help="such as 64, 32x1, 32x64 or scalar; N by default")
     add("--alpha", type=float, help="1 by default")
     add("--beta", type=float, help="1 by default")
+    add("--scales", type=str.lower, metavar="KIND", help="tensor, row, or one scale of the shape 1 or 1x1")
+    add("--fast-accum", action="store_true", default=None, help="of a scaled op")
+    add("--groups", metavar="N,N,...", help="the sizes of a grouped op's groups")
+    add("--group-axis", type=str.lower, choices=list("mnk"), help="the size that they divide; m by default")
 
     add = parser.add_argument_group("the candidates").add_argument
     add("--backend", type=str.lower, choices=list(registry.BACKENDS), default=registry.DEFAULT.name)
@@ -95,6 +101,7 @@ def arguments_of(issue: KnownIssue) -> argparse.Namespace | None:
 
 def _problem(arguments: argparse.Namespace) -> Problem:
     names = ["shape", "dtype", "out_dtype", "bias", "alpha", "beta"]
+    names += ["b_dtype", "bias_dtype", "scales", "fast_accum", "groups", "group_axis"]
     names += [f"{name}_{part}" for part in ("offset", "strides") for name in OPERANDS]
     fields = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "-" in arguments.op:
@@ -104,10 +111,12 @@ def _problem(arguments: argparse.Namespace) -> Problem:
         return Problem.parse(arguments.op.strip())
     if arguments.op not in OPS:
         raise BadInput(f"op {arguments.op!r} is neither one of {', '.join(OPS)} nor a problem id")
+    if len(dtypes := OPS[arguments.op].dtypes) == 1:
+        fields.setdefault("dtype", dtypes[0])
     if missing := [f"--{name}" for name in ("shape", "dtype") if name not in fields]:
         raise BadInput(f"the following arguments are required: {', '.join(missing)}")
     for name, text in fields.items():
-        if name.endswith("_strides"):
+        if name.endswith("_strides") or name == "groups":
             fields[name] = parse_integers(name.replace("_", "-"), text, ",")
         elif name == "bias":
             fields[name] = parse_bias(text)

@@ -25,6 +25,7 @@ class Arithmetic:
     splits: int = 1  # partial results that are each rounded to the output format as they are added up
     rounds_product: bool = False  # A @ B is rounded to the output format before alpha and the bias
     product_error: float = 0.0  # relative, in each product, where one format imitates another
+    sum_bits: int = 23  # that the matrix unit keeps after a sum's leading bit
 
 
 @dataclass(frozen=True)

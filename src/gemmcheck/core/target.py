@@ -37,6 +37,11 @@ class Target:
         return self.architecture.has_tf32 if self.architecture else not self.is_amd
 
     @property
+    def fp8(self) -> tuple[str, ...]:
+        """The 8-bit float types that its matrix units multiply."""
+        return tuple(self.architecture.fp8.values()) if self.architecture else ("e4m3fn", "e5m2")
+
+    @property
     def argument(self) -> str:
         """The value of `--target` that selects it."""
         return self.name if self.emulated else "gpu"

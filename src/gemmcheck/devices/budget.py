@@ -40,11 +40,12 @@ def is_small(problem: Problem) -> bool:
 
 def _work(problem: Problem) -> int:
     """Small sizes cost as much as the smallest tile, and a short K as much as the code around the loop."""
-    return (problem.batch or 1) * max(problem.m, 16) * max(problem.n, 16) * max(problem.terms, 64)
+    depth = max(problem.terms, 64 * len(problem.spans("k")))
+    return (problem.batch or 1) * max(problem.m, 16) * max(problem.n, 16) * depth
 
 
 @dataclass(frozen=True)
-class Budget:
+class EmulationBudget:
     candidate: Candidate
 
     def refuse_if_too_large(self) -> None:
@@ -63,7 +64,11 @@ class Budget:
     @property
     def tiles(self) -> int:
         problem = self.candidate.problem
-        return (problem.batch or 1) * math.ceil(problem.m / self.tile.m) * math.ceil(problem.n / self.tile.n)
+        rows, columns = (
+            sum(math.ceil(len(span) / getattr(self.tile, axis)) for span in problem.spans(axis))
+            for axis in "mn"
+        )
+        return math.prod(problem.out.shape[:-2]) * rows * columns
 
     @property
     def stores_operands(self) -> bool:
@@ -114,7 +119,8 @@ class Budget:
 
     @property
     def _depth(self) -> int:
-        return max(self.candidate.problem.terms, 64)
+        problem = self.candidate.problem
+        return max(problem.terms // len(problem.spans("k")), 64)
 
     @property
     def _emulation(self) -> float:

@@ -11,7 +11,7 @@ import torch
 from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
-from gemmcheck.devices.budget import Budget
+from gemmcheck.devices.budget import EmulationBudget
 from gemmcheck.devices.device import TrialResult
 from gemmcheck.emulator.faults import Fault
 from gemmcheck.emulator.launch import Launch
@@ -23,8 +23,12 @@ _ALLOCATION_ALIGNMENT = 512  # of torch's GPU allocator
 
 def step_limit(candidate: Candidate, launch: Launch) -> int:
     """No loop of a sound kernel comes near this, even one that takes a single k in each round."""
-    tiles_each = math.ceil(Budget(candidate).tiles / launch.workgroups)  # more than one if it is persistent
-    return (1000 + 4 * candidate.problem.terms) * max(tiles_each, 1)
+    tiles_each = math.ceil(
+        EmulationBudget(candidate).tiles / launch.workgroups
+    )  # more than one if it is persistent
+    return (
+        1000 + 4 * candidate.problem.terms + candidate.problem.layers * candidate.problem.spec.is_grouped
+    ) * max(tiles_each, 1)
 
 
 def machine_for(

@@ -9,7 +9,7 @@ from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel
 from gemmcheck.core.results import Finding
 from gemmcheck.devices import emulation
-from gemmcheck.devices.budget import Budget, is_small
+from gemmcheck.devices.budget import EmulationBudget, is_small
 from gemmcheck.devices.device import TrialResult
 from gemmcheck.devices.large import sample
 from gemmcheck.devices.large.grid import Grid
@@ -44,11 +44,11 @@ class FusedRun:
     def run(self, first: bool) -> TrialResult:
         order = None if is_small(self._problem) else self._candidate.tile_order()
         if order is None:
-            if not is_small(self._problem) and not Budget(self._candidate).is_quick:
+            if not is_small(self._problem) and not EmulationBudget(self._candidate).is_quick:
                 raise CannotCheck(sample.UNKNOWN_ORDER)
             return self._run_part(None, first)
         tiles = np.sort(
-            sample.choose(self._grid, self._name, Budget(self._candidate).fused_tile_seconds, first)
+            sample.choose(self._grid, self._name, EmulationBudget(self._candidate).fused_tile_seconds, first)
         )
         result, step = TrialResult([], share=0), max(_ELEMENTS_AT_ONCE // (self._tile.m * self._tile.n), 1)
         for part in np.split(tiles, range(step, len(tiles), step)):

@@ -1,8 +1,11 @@
 """Float formats, and arithmetic that the host's CPU lacks. Rounding is to nearest even by default."""
 
+import math
+
 import numpy as np
 
-from gemmcheck.native.ops import absolute, isnan, signbit, where
+from gemmcheck.amdgpu.architectures import Fp8
+from gemmcheck.native.ops import absolute, isfinite, isnan, rint, select, signbit, where
 from gemmcheck.native.values import Value
 
 
@@ -35,6 +38,33 @@ def from_bf16(bits: Value) -> Value:
 def to_bf16(values: Value) -> Value:
     bits = values.astype(np.float32).view(np.uint32)
     return where(isnan(values), bits >> 16 | 0x40, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+
+
+def from_fp8(bits: Value, form: Fp8) -> Value:
+    """Of the lowest byte of each word."""
+    code, shift = bits & 0x7F, 23 - form.fraction_bits
+    normal = ((code << shift) + (127 - form.bias << 23)).view(np.float32)
+    subnormal = code.view(np.int32).astype(np.float32) * 2.0 ** (1 - form.bias - form.fraction_bits)
+    is_infinite = (code == form.largest + 1) & form.has_infinity
+    is_nan = bits & 0xFF == form.nan if form.nan == 0x80 else code > form.largest
+    magnitude = select(
+        [(is_infinite, math.inf), (is_nan, math.nan), (code >> form.fraction_bits == 0, subnormal)], normal
+    )
+    return (magnitude.view(np.uint32) | (bits & 0x80) << 24).view(np.float32)
+
+
+def to_fp8(values: Value, form: Fp8, *, saturates: Value | bool) -> Value:
+    """An infinity never saturates."""
+    magnitude, shift = absolute(values), 23 - form.fraction_bits
+    bits, is_subnormal = magnitude.view(np.uint32), magnitude < 2.0 ** (1 - form.bias)
+    normal = (bits + (1 << shift - 1) - 1 + (bits >> shift & 1) >> shift) - (
+        127 - form.bias << form.fraction_bits
+    )
+    steps = rint(where(is_subnormal, magnitude, 0) * 2.0 ** (form.bias + form.fraction_bits - 1))
+    code = where(is_subnormal, steps.astype(np.int32).view(np.uint32), normal)
+    too_large = where(isfinite(values) & saturates, form.largest, code & 0 | form.largest + 1)
+    code = where(isnan(values), form.nan, where(code > form.largest, too_large, code))
+    return code | (values.view(np.uint32) >> 24 & 0x80) * ((code != 0) | (form.nan != 0x80))
 
 
 def flushed(values: Value) -> Value:

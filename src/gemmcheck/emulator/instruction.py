@@ -12,7 +12,7 @@ from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.operands import Operand
 from gemmcheck.emulator.waves import Wave
-from gemmcheck.native.function import Function
+from gemmcheck.native.function import NativeFunction
 from gemmcheck.native.values import Value
 
 Definition = tuple[str, Callable[..., Any]]  # "result types < source types", and what each lane computes
@@ -24,7 +24,7 @@ class Form:
     """A decoder says here what its instruction does beside computing."""
 
     mnemonic: str
-    code: Function | None = None
+    code: NativeFunction | None = None
     # What the code was seen to use: operands, and the kind of value that each constant is read as.
     reads: tuple[Operand, ...] = ()
     writes: tuple[Operand, ...] = ()

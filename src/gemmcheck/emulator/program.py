@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import re
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,13 +16,14 @@ from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Instruction
 from gemmcheck.emulator.isa import control
 from gemmcheck.emulator.state import EXEC, M0, ROW, VCC, VGPR0
-from gemmcheck.native.function import Function
+from gemmcheck.native.function import NativeFunction
 from gemmcheck.native.statements import address_of
 
 __all__ = ["BasicBlock", "Program", "Rows", "decode", "decode_kernel"]
 
 _IMPLIED = 3 << EXEC | 3 << VCC | 1 << M0 | 1 << VGPR0
 _OWN_ROW = struct.Struct("2q48x")  # a handler and its operand
+_GIVES_16_BITS = re.compile(r"v_cvt_\w*f16_\w+|v_(?!cvt|cmp|mfma|dot|pack)\w+_f16")
 COUNTS = ("total", "mfma", "memory")
 
 
@@ -51,6 +53,9 @@ class Program:
             inside = tuple(each for each in successors if each < len(bounds) - 1)
             self.blocks.append(BasicBlock(range(start, end), flow, target, inside))
         distinct = set(forms)
+        names = sorted({form.mnemonic for form in distinct})
+        if "s_setreg_imm32_b32" in names and (narrowing := list(filter(_GIVES_16_BITS.fullmatch, names))):
+            raise Unsupported(f"the emulator does not model {narrowing[0]} with saturation turned on")
         self.polls = any(form.polls for form in distinct)
         sorts = {form: bytes([1, form.mnemonic.startswith("v_mfma"), bool(form.queue)]) for form in distinct}
         by_sort = np.frombuffer(b"".join(map(sorts.__getitem__, forms)), np.uint8)
@@ -74,7 +79,7 @@ class Rows:
         forms = {each.form for each in instructions if each}
         handlers = {form: struct.pack("q", form.code.address) for form in forms if form.code}
 
-        def add(code: Function, number: int, operand: int = 0) -> None:
+        def add(code: NativeFunction, number: int, operand: int = 0) -> None:
             rows.append(_OWN_ROW.pack(code.address, operand))
             numbers.append(number)
 

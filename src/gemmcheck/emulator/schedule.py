@@ -15,7 +15,7 @@ from gemmcheck.emulator.start import start_wave
 from gemmcheck.emulator.state import BATCH, LAUNCH, WAVE_LOG, State
 from gemmcheck.emulator.waves import Wave
 from gemmcheck.native import ops
-from gemmcheck.native.function import Function
+from gemmcheck.native.function import NativeFunction
 from gemmcheck.native.statements import (
     Record,
     call,
@@ -35,7 +35,7 @@ _ROUNDS_OF_A_TURN = 256
 
 
 @functools.cache
-def round_of_a_batch() -> Function:
+def round_of_a_batch() -> NativeFunction:
     """It takes the addresses of a `LAUNCH` and a `BATCH`."""
 
     def run(launch_address: Value, batch_address: Value) -> None:

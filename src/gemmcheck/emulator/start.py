@@ -88,6 +88,7 @@ def start_wave(wave: Wave, number: Value) -> None:
     fill(memory + launch["scratch_at"], POISON_BYTE, launch["visits_at"] - launch["scratch_at"])
     fill(memory + launch["visits_at"], 0, launch["wave_bytes"] - launch["visits_at"])
     wave.header["next"], wave.header["scc"], wave.header["writes_lds"] = launch["first_row"], 0, 0
+    wave.header["saturates"] = 0
 
 
 def _user_words(kernel: KernelText, launch: Launch, arguments_at: int) -> list[int]:

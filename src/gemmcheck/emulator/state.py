@@ -60,6 +60,7 @@ WAVE = np.dtype(
         "next",  # the row where it goes on
         "state",
         "scc",
+        "saturates",  # the mode bit FP16_OVFL
         "writes_lds",  # whether its last LDS access was a write
         "workgroup",
         "lds",

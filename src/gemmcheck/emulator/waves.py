@@ -23,7 +23,7 @@ from gemmcheck.emulator.state import (
     register_offset,
 )
 from gemmcheck.native import ops
-from gemmcheck.native.function import Function
+from gemmcheck.native.function import NativeFunction
 from gemmcheck.native.statements import Record, call, generate, jump, leave, load, stack, store, when
 from gemmcheck.native.values import Like, Value, value_of
 
@@ -108,7 +108,7 @@ class Wave:
     def immediate(self, index: int) -> Value:
         return load(self.row.at("immediates") + 8 * index, np.int64)
 
-    def call(self, function: Function, *arguments: Like) -> Value:
+    def call(self, function: NativeFunction, *arguments: Like) -> Value:
         """Of one that `shared` has made."""
         return call(function, self.launch.address, self.header.address, self.row.address, *arguments)
 
@@ -141,7 +141,7 @@ class Wave:
         return load(self.row.at("operands") + 8 * operand.slot, np.int64)
 
 
-def handler(body: Callable[[Wave], object]) -> Function:
+def handler(body: Callable[[Wave], object]) -> NativeFunction:
     """The code of a row. It goes on into the next row's, and returns only when the wave stops."""
 
     def execute(launch: Value, header: Value, row: Value) -> None:
@@ -152,14 +152,14 @@ def handler(body: Callable[[Wave], object]) -> Function:
     return generate(execute)
 
 
-def shared(body: Callable[..., None]) -> Callable[..., Function]:
+def shared(body: Callable[..., None]) -> Callable[..., NativeFunction]:
     """Code that many instructions call, made once for each choice of its settings.
 
     `body` takes the wave, one number that the caller passes when it runs, and then the settings.
     """
 
     @functools.cache
-    def make(*settings: Any) -> Function:
+    def make(*settings: Any) -> NativeFunction:
         return generate(lambda launch, wave, row, number: body(Wave(launch, wave, row), number, *settings))
 
     return make

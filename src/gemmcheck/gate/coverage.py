@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gemmcheck.cases.survey import Surveyed, around, for_config, other_choices, survey
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.source_change import Line, SourceChange
-from gemmcheck.problem import OPS
+from gemmcheck.problem import PLAIN_OPS
 
 _NUMBERS_TOGETHER = 3
 _MOST_AROUND = 500  # problems
@@ -34,7 +34,7 @@ class Coverage:
 def for_lists(new: list[TritonConfig], base: list[TritonConfig]) -> list[Surveyed]:
     """Where Inductor is the same on both sides, only added entries can bring a kernel."""
     added = list(Counter(new) - Counter(base))
-    ops = [name for name, op in OPS.items() if len(op.products) == 1]
+    ops = [name for name, op in PLAIN_OPS.items() if len(op.products) == 1]
     return [*survey(ops), *_for_configs(added)] if added else []
 
 

@@ -1,7 +1,7 @@
 """Ask the installed Inductor which choices it would autotune for a problem."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -11,6 +11,7 @@ from torch._inductor.debug import DebugContext
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.exc import LoweringException
 from torch._inductor.graph import GraphLowering
+from torch._inductor.kernel import mm_grouped
 from torch._inductor.select_algorithm import AlgorithmSelectorCache
 from torch._inductor.virtualized import V
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -55,8 +56,13 @@ def choices(problem: Problem, settings: Mapping[str, Any], describe: Callable[[l
 def autotuning(problem: Problem, settings: Mapping[str, Any]) -> Iterator[None]:
     """Max-autotune, without the caches that would hide an edit to a template or a config list."""
     fresh = {"max_autotune": True, "fx_graph_cache": False, "autotune_local_cache": False}
-    with config.patch({**fresh, **settings}), matmul_precision(problem), recorder.measuring():
+    with config.patch({**fresh, **settings}), matmul_precision(problem), recorder.measuring(), _with_triton():
         yield
+
+
+def _with_triton() -> AbstractContextManager[object]:
+    """The grouped lowering asks for it, and torch says no where it sees no GPU."""
+    return patch.object(mm_grouped, "has_triton", lambda: True, create=True)
 
 
 def _lower(problem: Problem) -> None:

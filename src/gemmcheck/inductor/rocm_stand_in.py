@@ -11,8 +11,9 @@ import torch
 from gemmcheck.amdgpu.architectures import MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
 
 _HIP_VERSION = "7.1.25424"
-_CHOOSE_KERNELS = tuple(
-    f"torch._inductor.{name}" for name in ("utils", "kernel", "heuristics", "template_heuristics")
+_CHOOSE_KERNELS = (
+    *(f"torch._inductor.{name}" for name in ("utils", "kernel", "heuristics", "template_heuristics")),
+    "torch._meta_registrations",  # for the fp8 type that a grouped GEMM takes
 )
 
 
@@ -79,6 +80,10 @@ def _install_triton_driver(architecture: Architecture) -> None:
     from triton.runtime import driver
 
     class Driver:
+        utils = SimpleNamespace(
+            get_device_properties=lambda _device: {"max_shared_mem": architecture.lds_bytes}
+        )
+
         def get_current_target(self) -> Any:
             return GPUTarget("hip", architecture.name, WAVE_SIZE)
 

@@ -13,12 +13,12 @@ from typing import Any
 
 from gemmcheck.support import cache
 
-current: ContextVar[Function] = ContextVar("the function that is being generated")
+current: ContextVar[NativeFunction] = ContextVar("the function that is being generated")
 _LOCK = threading.RLock()
 _addresses: dict[str, int] = {}
 
 
-class Function:
+class NativeFunction:
     """Its parameters and its result are 64-bit integers. Equal code has an equal `name`."""
 
     def __init__(self, parameters: int) -> None:
@@ -26,7 +26,7 @@ class Function:
         self.lines: list[str] = []
         self.stack: list[str] = []  # allocations, which LLVM wants at the start
         self.declarations: dict[str, str] = {}
-        self.callees: list[Function] = []
+        self.callees: list[NativeFunction] = []
         self.block = "start"
         self._numbers = itertools.count()
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gemmcheck.native.function import Function, current
+from gemmcheck.native.function import NativeFunction, current
 from gemmcheck.native.values import Dtype, Like, Value, emit, type_of, value_of
 
 _ALIGNMENT = 64  # a cache line
 
 
-def generate(body: Callable[..., Like | None]) -> Function:
+def generate(body: Callable[..., Like | None]) -> NativeFunction:
     """Records what `body` does with its parameters. The result is 0 unless it returns one."""
-    function = Function(len(inspect.signature(body).parameters))
+    function = NativeFunction(len(inspect.signature(body).parameters))
     token = current.set(function)
     try:
         result = body(*(Value(f"%p{number}", np.int64) for number in range(function.parameters)))
@@ -34,7 +34,7 @@ def leave(result: Like = 0) -> None:
     function.start_block(function.new_name())
 
 
-def call(callee: Function | Value, *arguments: Like) -> Value:
+def call(callee: NativeFunction | Value, *arguments: Like) -> Value:
     """Of a function, or of the address of one."""
     function, values = current.get(), [value_of(each, np.int64) for each in arguments]
     if isinstance(callee, Value):

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import torch
 
-from gemmcheck.oracle.bound import Expected, bounds, sums_of, terms_of
+from gemmcheck.oracle.bound import Expected, bounds, rounded, sums_of, terms_of
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import torch_dtype
 
 _SLICE_ELEMENTS = 1 << 18  # of both factors, which then stay in the CPU's cache
 _SHORTEST_SLICE = 256
@@ -18,7 +17,8 @@ _SHORTEST_SLICE = 256
 class Block:
     """The output elements with these batch, row and column numbers.
 
-    `rows` and `columns` are vectors, or have one row for each item of `batches`.
+    `rows` and `columns` are vectors, or have one row for each item of `batches`. In a problem with groups,
+    `batches` are the groups that the elements belong to.
     """
 
     inputs: Inputs
@@ -34,18 +34,17 @@ class Block:
     ) -> Expected:
         """`moved` has other strides for some operands, and an offset from their first element."""
         sums = sums_of(self.inputs, lambda: self._factors(moved or {}, torch.float64))
-        bias = self._bias(moved or {})
-        return bounds(self.inputs, sums, bias, flushes_subnormals=self.flushes_subnormals, scalars=scalars)
+        others = self._others(moved or {})
+        return bounds(self.inputs, sums, others, flushes_subnormals=self.flushes_subnormals, scalars=scalars)
 
     def computed(self) -> torch.Tensor:
         """As a sound kernel might: with sums in float32. That lies within the bounds, and is cheaper."""
-        product = torch.zeros(())
-        for a, b in self._factors({}, torch.float32):
+        problem, product = self.inputs.problem, torch.zeros(())
+        for a, b in self._factors({}, torch.float64 if problem.dtype_of("out").is_integer else torch.float32):
             product = product + a @ b
-        problem = self.inputs.problem
-        if problem.spec.has_bias:
-            product = sum(terms_of(problem, product.double(), self._bias({})))
-        return self.inputs.epilogue(product.to(torch_dtype(problem, "out")))
+        if others := self._others({}):
+            product = sum(terms_of(problem, product.double(), others))
+        return self.inputs.epilogue(rounded(problem, product))
 
     def highest_indices(self, name: str, layout: Layout) -> torch.Tensor:
         """For each output element, of the elements of a tensor that it depends on."""
@@ -56,19 +55,25 @@ class Block:
     ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         problem = self.inputs.problem
         lines = len(self.batches) * (self.rows.shape[-1] + self.columns.shape[-1])
+        spans = self.rows.new_tensor([(each.start, each.stop) for each in problem.spans("k")])
+        starts, stops = spans[self.batches * (len(spans) > 1)].T[..., None, None]
+        along = torch.arange(int(starts.min()), int(stops.max()), device=self.rows.device)
         for left, right in problem.spec.products:
-            for k in torch.arange(problem.k, device=self.rows.device).split(
-                max(_SLICE_ELEMENTS // lines, _SHORTEST_SLICE)
-            ):
-                yield self._values(left, moved, k).to(dtype), self._values(right, moved, k).to(dtype)
+            for k in along.split(max(_SLICE_ELEMENTS // lines, _SHORTEST_SLICE)):
+                a, b = (self._values(name, moved, k).to(dtype) for name in (left, right))
+                if len(spans) > 1:
+                    outside = (k < starts) | (k >= stops)
+                    a, b = a.masked_fill(outside, 0), b.masked_fill(outside.mT, 0)
+                yield a, b
 
-    def _bias(self, moved: Mapping[str, Layout]) -> torch.Tensor | None:
-        return self._values("bias", moved, self.rows) if self.inputs.problem.spec.has_bias else None
+    def _others(self, moved: Mapping[str, Layout]) -> dict[str, torch.Tensor]:
+        names = (each.name for each in self.inputs.problem.spec.operands if each.role in ("bias", "scale"))
+        return {name: self._values(name, moved, self.rows) for name in names}
 
     def _values(self, name: str, moved: Mapping[str, Layout], k: torch.Tensor) -> torch.Tensor:
         if name in moved:
             return self.read(name, self._indices(name, moved[name], k) + moved[name].offset)
-        return self.read(name, self._indices(name, self.inputs.problem.operands[name], k))
+        return self.read(name, self._indices(name, self.inputs.problem.in_layers(name), k))
 
     def _indices(self, name: str, layout: Layout, k: torch.Tensor) -> torch.Tensor:
         along = {"m": self.rows, "n": self.columns, "k": k}

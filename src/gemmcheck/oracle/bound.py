@@ -10,7 +10,7 @@ from gemmcheck.oracle.inputs import Inputs, lowest_bit
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.problem.dtypes import F32, TF32
-from gemmcheck.problem.tensors import torch_dtype
+from gemmcheck.problem.tensors import comparable, torch_dtype
 
 _ULP = 2 * F32.roundoff  # matrix units truncate instead of rounding
 _EPILOGUE_ROUNDINGS = 4  # alpha or beta to f32, the multiplication, the addition, and one to spare for f64
@@ -59,7 +59,10 @@ def sums_of(inputs: Inputs, factors: Factors) -> Sums:
         magnitudes = magnitudes + a @ b
         if not inputs.is_regular:
             counts = counts + _counts(a, b)
-    if inputs.is_regular and not (magnitudes < _quanta(inputs, inputs.problem)[0] / _ULP).all():
+    if (
+        inputs.is_regular
+        and not (magnitudes < _quanta(inputs, inputs.problem)[0] * 2**inputs.arithmetic.sum_bits).all()
+    ):
         for a, b in factors():
             counts = counts + _counts(a.nan_to_num(0, 0, 0), b.nan_to_num(0, 0, 0))
     return Sums(product, magnitudes, counts.double() if counts.ndim else 0)
@@ -83,21 +86,36 @@ def expect(
     sums = sums_of(
         inputs, lambda: ((operands[left].double(), operands[right].double()) for left, right in pairs)
     )
-    return bounds(inputs, sums, operands.get("bias"), flushes_subnormals=flushes_subnormals, golden=golden)
+    return bounds(inputs, sums, operands, flushes_subnormals=flushes_subnormals, golden=golden)
 
 
 def terms_of(
-    problem: Problem, product: torch.Tensor, bias: torch.Tensor | None
+    problem: Problem, product: torch.Tensor, others: Mapping[str, torch.Tensor]
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The reference is their sum."""
-    bias = bias.double() if bias is not None and problem.beta else product.new_zeros(())
-    return problem.alpha * product, problem.beta * bias
+    """The reference is their sum. `others` has the bias and the scales."""
+    return _gain(problem, others) * product, problem.beta * _bias(problem, others, product)
+
+
+def _gain(problem: Problem, others: Mapping[str, torch.Tensor]) -> torch.Tensor | float:
+    return others["scale_a"].double() * others["scale_b"].double() if problem.spec.scales else problem.alpha
+
+
+def _bias(problem: Problem, others: Mapping[str, torch.Tensor], like: torch.Tensor) -> torch.Tensor:
+    return others["bias"].double() if "bias" in others and problem.beta else like.new_zeros(())
+
+
+def rounded(problem: Problem, values: torch.Tensor) -> torch.Tensor:
+    """To the output's format, as a `comparable` tensor. Integers wrap, and 8-bit floats saturate."""
+    dtype = problem.dtype_of("out")
+    if largest := dtype.format.saturates_at:
+        values = values.clamp(-largest, largest)
+    return comparable((values.long() if dtype.is_integer else values).to(torch_dtype(problem, "out")))
 
 
 def bounds(
     inputs: Inputs,
     sums: Sums,
-    bias: torch.Tensor | None,
+    others: Mapping[str, torch.Tensor],
     *,
     flushes_subnormals: bool = False,
     golden: torch.Tensor | None = None,
@@ -107,21 +125,23 @@ def bounds(
     problem, arithmetic = inputs.problem, inputs.arithmetic
     if scalars:
         problem = replace(problem, alpha=scalars[0], beta=scalars[1])
-    form, alpha = problem.dtype_of("out").format, abs(problem.alpha)
+    form, alpha = problem.dtype_of("out").format, abs(_gain(problem, others))
     product, product_scale = sums.product, sums.magnitudes
-    terms = terms_of(problem, product, bias)
+    terms = terms_of(problem, product, others)
     reference = terms[0] + terms[1]
-    bias = (
-        bias.double().abs().nan_to_num(0, 0) if bias is not None and problem.beta else product.new_zeros(())
-    )
+    if problem.dtype_of("out").is_integer:
+        due = inputs.epilogue(rounded(problem, reference if golden is None else golden))
+        return Expected(due.double(), due, due, torch.zeros_like(reference), product_scale)
+    bias = _bias(problem, others, product).abs().nan_to_num(0, 0)
     scale = alpha * product_scale + abs(problem.beta) * bias
 
     product_quantum, result_quantum = _quanta(inputs, problem)
-    exact_sum = product_scale < product_quantum / _ULP
+    exact_sum = product_scale < product_quantum * 2**arithmetic.sum_bits
     products = 0 if isinstance(sums.counts, int) else sums.counts * ~exact_sum
-    tolerance = _growth(2 * products + _EPILOGUE_ROUNDINGS, _ULP) * scale
+    steps = 2 * products * 2.0**-arithmetic.sum_bits / _ULP  # in units of f32's last place
+    tolerance = _growth(steps + _EPILOGUE_ROUNDINGS, _ULP) * scale
     tolerance += alpha * arithmetic.product_error * ~exact_sum * product_scale
-    if inputs.trial is Trial.WIDE_REALS:
+    if inputs.trial is Trial.WIDE_REALS and not problem.spec.scales:
         tolerance += alpha * _growth(2, 2 * TF32.roundoff) * product_scale
     # Below f32's normal range, the scalars and the epilogue's products keep an absolute precision only.
     tolerance += _underflow(problem.alpha) * product_scale + _underflow(problem.beta) * bias
@@ -144,18 +164,22 @@ def bounds(
     if flushes_subnormals and problem.dtype_of("a").format is not F32 and inputs.trial is Trial.SUBNORMAL:
         tolerance += alpha * product_scale
 
-    dtype = torch_dtype(problem, "out")
     if golden is not None:  # it is rounded already, so an interval around it has to allow for that
         reference, tolerance = golden, torch.where(exact, 0, tolerance + form.roundoff * golden.abs())
-    low, high = (reference - tolerance).to(dtype), (reference + tolerance).to(dtype)
-    others = _overflows(terms, tolerance, low)
+    low, high = rounded(problem, reference - tolerance), rounded(problem, reference + tolerance)
+    further = [each.to(low.dtype) for each in _overflows(terms, tolerance, low)]
     for scalar, term in zip((problem.alpha, problem.beta), terms, strict=True):
         if 0 < abs(scalar) <= F32.smallest_subnormal / 2:  # in f32 it is 0, and 0 times infinity is NaN
-            others.append(torch.where(term.isinf(), math.nan, low))
+            further.append(torch.where(term.isinf(), math.nan, low))
+    if form.saturates_at and form.has_infinity:  # torch's own conversion gives infinity
+        further += [
+            each.to(torch_dtype(problem, "out")).float()
+            for each in (reference - tolerance, reference + tolerance)
+        ]
+    elif form.saturates_at:
+        further.append(torch.where(reference.isinf(), math.nan, low))
     reference, low, high = map(inputs.epilogue, (reference, low, high))
-    return Expected(
-        reference, low, high, tolerance, scale, tuple(inputs.epilogue(each.to(dtype)) for each in others)
-    )
+    return Expected(reference, low, high, tolerance, scale, tuple(map(inputs.epilogue, further)))
 
 
 def _underflow(scalar: float) -> float:
@@ -176,9 +200,11 @@ def _overflows(
     return [torch.where(each.isfinite() | otherwise.isnan(), otherwise.double(), each) for each in sums]
 
 
-def _growth(count: torch.Tensor | int, error: float) -> torch.Tensor | float:
+def _growth(count: torch.Tensor | float, error: float) -> torch.Tensor | float:
     """The relative error after `count` steps that each add `error`."""
-    return (1 + error) ** count - 1 if isinstance(count, int) else torch.expm1(count * math.log1p(error))
+    return (
+        (1 + error) ** count - 1 if isinstance(count, int | float) else torch.expm1(count * math.log1p(error))
+    )
 
 
 def _quanta(inputs: Inputs, problem: Problem) -> tuple[float, float]:
@@ -186,7 +212,12 @@ def _quanta(inputs: Inputs, problem: Problem) -> tuple[float, float]:
     if not inputs.is_regular:
         return 0.0, 0.0
     product = min(inputs.quantum(left) * inputs.quantum(right) for left, right in problem.spec.products)
-    terms = [product * lowest_bit(problem.alpha)]
+    gain = (
+        inputs.quantum("scale_a") * inputs.quantum("scale_b")
+        if problem.spec.scales
+        else lowest_bit(problem.alpha)
+    )
+    terms = [product * gain]
     if problem.spec.has_bias and problem.beta and (bias := inputs.quantum("bias")):
         terms.append(bias * lowest_bit(problem.beta))
     return product, min(terms)

@@ -1,13 +1,15 @@
 """Golden values: products computed in exact arithmetic with Python's integers, without torch or NumPy.
 
 Inputs are multiples of 1/16 below 8, so every format holds them and f32 holds every partial sum.
-The result needs rounding in the 16-bit formats, ties included.
+The result needs rounding in the 16-bit formats, ties included. The 8-bit formats and the scales get fewer bits.
 """
 
 import hashlib
 import itertools
+import math
 import operator
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
@@ -21,46 +23,54 @@ _KIND, _VERSION = "gemmcheck golden values", 1
 _MAX_FLOPS = 10**8
 
 
+def denominator(problem: Problem, operand: str) -> int:
+    return 1 if problem.dtype_of(operand).is_integer else SCALE
+
+
 def numerators(problem: Problem, operand: str) -> list[int]:
-    """An operand's storage from its first element to its last, times `SCALE`."""
+    """An operand's storage from its first element to its last, times its `denominator`."""
     stream = hashlib.shake_128(f"{problem} {operand}".encode()).digest(problem.operands[operand].extent)
-    return [(byte & 127) * (-1 if byte & 128 else 1) for byte in stream]
+    if problem.spec.tensors[operand].role == "scale":
+        return [byte & 15 | 9 for byte in stream]
+    bits = 7 << 3 if problem.dtype_of(operand).is_fp8 else 127
+    return [(byte & bits) * (-1 if byte & 128 else 1) for byte in stream]
 
 
 def compute(problem: Problem) -> list[list[float]]:
     """The rows of the output, batch after batch, each rounded once."""
-    left, right = (
-        [_matrices(problem, name) for name in side] for side in zip(*problem.spec.products, strict=True)
-    )
-    bias = numerators(problem, "bias") if problem.bias is not None else None
-    alpha, beta = Fraction(problem.alpha) / SCALE**2, Fraction(problem.beta) / SCALE
-    rows = []
-    for batch in range(1 if problem.batch is None else problem.batch):
-        # Several products are joined along K.
-        columns = [[row[n] for factor in right for row in factor[batch]] for n in range(problem.n)]
-        for m in range(problem.m):
-            row = [value for factor in left for value in factor[batch][m]]
-            exact = [alpha * sum(map(operator.mul, row, column)) for column in columns]
-            if bias is not None:
-                layout = problem.operands["bias"]
-                exact = [each + beta * bias[_index(layout, batch, m, n)] for n, each in enumerate(exact)]
-            rows.append([problem.dtype_of("out").format.round(each) for each in exact])
-    return rows
+    out, layout = problem.dtype_of("out"), problem.in_layers("out")
+    element = {
+        each.name: _reader(problem, each.name) for each in problem.spec.operands if each.role != "offsets"
+    }
+    flat = [0.0] * layout.extent
+    for layers, rows, columns, along in problem.segments():
+        for layer in layers:
+            # Several products are joined along K.
+            pairs = problem.spec.products
+            lefts = {m: [element[name](layer, m, k) for name, _ in pairs for k in along] for m in rows}
+            rights = {n: [element[name](layer, k, n) for _, name in pairs for k in along] for n in columns}
+            for m, n in itertools.product(rows, columns):
+                exact = Fraction(problem.alpha) * sum(map(operator.mul, lefts[m], rights[n]))
+                exact /= denominator(problem, "a") * denominator(problem, "b")
+                if problem.spec.scales:
+                    exact *= Fraction(
+                        element["scale_a"](layer, m, n) * element["scale_b"](layer, m, n), SCALE**2
+                    )
+                if problem.spec.has_bias:
+                    exact += Fraction(problem.beta) * element["bias"](layer, m, n) / SCALE
+                flat[_index(layout, layer, m, n)] = (
+                    float(exact) if out.is_integer else out.format.round(exact)
+                )
+    return [flat[row * problem.n : (row + 1) * problem.n] for row in range(math.prod(problem.out.shape[:-1]))]
 
 
-def _matrices(problem: Problem, operand: str) -> list[list[list[int]]]:
-    storage, layout = numerators(problem, operand), problem.operands[operand]
-    *_, height, width = layout.shape
-    return [
-        [[storage[_index(layout, batch, row, column)] for column in range(width)] for row in range(height)]
-        for batch in range(1 if problem.batch is None else problem.batch)
-    ]
+def _reader(problem: Problem, operand: str) -> Callable[[int, int, int], int]:
+    storage, layout = numerators(problem, operand), problem.in_layers(operand)
+    return lambda *position: storage[_index(layout, *position)]
 
 
 def _index(layout: Layout, *position: int) -> int:
-    """Broadcasts as torch does."""
-    axes = zip(reversed(position), reversed(layout.shape), reversed(layout.strides), strict=False)
-    return sum(at * stride for at, size, stride in axes if size > 1)
+    return sum(map(operator.mul, position, layout.strides))
 
 
 def path_of(problem: Problem, folder: Path = FOLDER) -> Path:

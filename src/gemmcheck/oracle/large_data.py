@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 import torch
 
+from gemmcheck.amdgpu.architectures import FP8_FORMATS, Fp8
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.memory import Computed, Region, Stored
 from gemmcheck.native.formula import Formula
@@ -17,17 +18,29 @@ from gemmcheck.oracle.bound import Expected
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem.tensors import is_poison, torch_dtype
+from gemmcheck.problem.tensors import comparable, gap_value, is_poison, torch_dtype
 from gemmcheck.support.errors import CannotCheck
 
 _AT_ONCE = 1 << 16
 _KEPT_BYTES = 160 << 20
 _MOST_WRONG_BLOCKS = 64  # after these, a verdict stands and is described well enough
 _COST_ALONE = 100  # of bounding one element by itself, against doing so within a block
+
+
+def _as_fp8(form: Fp8, values: Value) -> Value:
+    return floats.to_fp8(values.astype(np.float32), form, saturates=False).astype(np.uint8)
+
+
 _ENCODINGS: dict[torch.dtype, Callable[[Value], Value]] = {
     torch.float16: lambda values: floats.to_f16(values.astype(np.float32)).astype(np.uint16),
     torch.bfloat16: lambda values: floats.to_bf16(values).astype(np.uint16),
     torch.float32: lambda values: values.astype(np.float32),
+    torch.int8: lambda values: values.astype(np.int32).astype(np.int8),
+    torch.int32: lambda values: values.astype(np.int32),
+    **{
+        getattr(torch, f"float8_{name}"): functools.partial(_as_fp8, form)
+        for name, form in FP8_FORMATS.items()
+    },
 }
 
 _Tensors = tuple[torch.Tensor, ...]
@@ -75,7 +88,7 @@ class LargeData:
 
     def judge(self, block: Block, output: torch.Tensor, mismatch: Mismatch, key: Hashable = None) -> None:
         """`block` may repeat its last row or column. With a `key`, other candidates share the work."""
-        count = len(block.batches)
+        count, output = len(block.batches), comparable(output)
         rows, columns = (each.expand(count, -1) for each in (block.rows, block.columns))
         heights, widths = (each[:, -1] - each[:, 0] + 1 for each in (rows, columns))
         is_right = torch.ones(count, dtype=torch.bool)
@@ -93,7 +106,9 @@ class LargeData:
 
     def _doubtful(self, block: Block, output: torch.Tensor, key: Hashable) -> tuple[torch.Tensor, ...]:
         """The places of the elements that cheap comparisons do not show to be right."""
-        if self.inputs.is_regular or output.itemsize < 4:  # nearly all sound kernels then agree
+        if (
+            self.inputs.is_regular or self.inputs.problem.dtype_of("out").size < 4
+        ):  # nearly all sound kernels then agree
             [sound] = _shared(key and (self.inputs, key), lambda: (block.computed(),))
             low = high = sound.to(output.dtype)
             if torch.equal(output, low):
@@ -135,7 +150,8 @@ def _formula(inputs: Inputs, operand: str) -> Formula:
         if not layout.overlaps and math.prod(layout.distinct_shape) < layout.extent:
             places = zip(layout.coordinates(index), layout.shape, layout.strides, strict=True)
             values = values.masked_fill(
-                sum(at * (at < size) * stride for at, size, stride in places) != index, math.nan
+                sum(at * (at < size) * stride for at, size, stride in places) != index,
+                gap_value(torch_dtype(inputs.problem, operand)),
             )
         return _ENCODINGS[torch_dtype(inputs.problem, operand)](values)
 

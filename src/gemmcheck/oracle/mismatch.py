@@ -94,7 +94,7 @@ class Mismatch:
     ) -> dict[str, Any]:
         low, high = float(expected.low[at]), float(expected.high[at])
         required = f"{low:.9g} to {high:.9g}" if low < high else f"{low:.9g}"
-        index = position[1:] if self._inputs.problem.batch is None else position
+        index = position[1:] if len(self._inputs.problem.out.shape) == 2 else position
         return {"index": index, "actual": f"{float(output[at]):.9g}", "required": required}
 
     def _where(self) -> str:
@@ -112,6 +112,6 @@ class Mismatch:
             for size, cell in zip((problem.m, problem.n), self._cell, strict=True)
         )
         share = self._cells[: len(heights), : len(widths)] / (
-            heights[:, None] * widths * (problem.batch or 1)
+            heights[:, None] * widths * math.prod(problem.out.shape[:-2])
         )
         return ["".join(map(str, row)) for row in (9 * share).ceil().clamp(max=9).int().tolist()]

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
@@ -15,9 +16,9 @@ from gemmcheck.oracle.bound import Expected, expect
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.oracle.trials import Trial
-from gemmcheck.problem import Layout
+from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function.arguments import output_dtype
-from gemmcheck.problem.tensors import poisoned, torch_dtype, view
+from gemmcheck.problem.tensors import as_bits, comparable, gap_value, poisoned, torch_dtype, view
 
 _BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 
@@ -39,7 +40,7 @@ class TrialData:
 
     def judge(self, output: torch.Tensor, tile: Tile | None = None) -> Finding | None:
         problem = self.problem
-        output = output.reshape(self._batch, problem.m, problem.n)
+        output = _in_layers(comparable(output.reshape(-1)), problem, "out")
         mismatch = Mismatch(self.inputs, tile)
         for block, expected in self._kept if output.numel() <= _BLOCK_ELEMENTS else self._expectations():
             batches, rows, columns = (
@@ -57,12 +58,8 @@ class TrialData:
         found = torch.full(index.shape, math.nan, dtype=torch.float64, device=self.device)
         for storage in (self.storages[name] for name in (shared if operand in shared else [operand])):
             missing = found.isnan() & (index < len(storage))
-            found[missing] = storage[index[missing]].double()
+            found[missing] = as_bits(storage)[index[missing]].view(storage.dtype).double()
         return found
-
-    @property
-    def _batch(self) -> int:
-        return 1 if self.problem.batch is None else self.problem.batch
 
     @functools.cached_property
     def _kept(self) -> list[tuple[_Slices, Expected]]:
@@ -70,20 +67,18 @@ class TrialData:
 
     def _expectations(self) -> Iterator[tuple[_Slices, Expected]]:
         problem = self.problem
-        shape = (self._batch, problem.m, problem.n)
-        operands = {
-            name: view(self.storages[name], layout).expand(shape if name == "bias" else (self._batch, -1, -1))
-            for name, layout in problem.operands.items()
-        }
+        used = [each for each in problem.spec.operands if each.role != "offsets"]
+        operands = {each.name: _in_layers(self.storages[each.name], problem, each.name) for each in used}
         stored = None
         if self.inputs.trial is Trial.GOLDEN:
-            stored = torch.tensor(golden.load(problem), dtype=torch.float64, device=self.device).view(shape)
-        for batches, rows, columns in self._blocks():
-            block = batches, rows, columns
-            parts = {"m": rows, "n": columns, "k": slice(None)}
+            stored = _in_layers(
+                torch.tensor(golden.load(problem), dtype=torch.float64, device=self.device), problem, "out"
+            )
+        for layers, rows, columns, depth in self._blocks():
+            block, parts = (layers, rows, columns), {"m": rows, "n": columns, "k": depth}
             needed = {
-                each.name: operands[each.name][batches, parts[each.axes[0]], parts[each.axes[1]]]
-                for each in problem.spec.operands
+                each.name: operands[each.name][layers, parts[each.axes[0]], parts[each.axes[1]]]
+                for each in used
             }
             expected = expect(
                 self.inputs,
@@ -93,29 +88,40 @@ class TrialData:
             )
             yield block, expected
 
-    def _blocks(self) -> Iterator[_Slices]:
-        """Parts of the output whose float64 temporaries stay small."""
+    def _blocks(self) -> Iterator[tuple[slice, slice, slice, slice]]:
+        """Parts of the output whose float64 temporaries stay small, each with its part of K."""
         m, n, k = (max(size, 1) for size in (self.problem.m, self.problem.n, self.problem.terms))
         width = min(n, max(_BLOCK_ELEMENTS // k, 1))
         height = min(m, max(_BLOCK_ELEMENTS // max(width, k), 1))
         depth = max(_BLOCK_ELEMENTS // max(height * width, height * k, k * width), 1)
-        sizes = zip((self._batch, self.problem.m, self.problem.n), (depth, height, width), strict=True)
-        batches, rows, columns = (
-            [slice(at, at + step) for at in range(0, size, step)] for size, step in sizes
-        )
-        return itertools.product(batches, rows, columns)
+        for *spans, along in self.problem.segments():
+            parts = (
+                [slice(at, min(at + step, span.stop)) for at in span[::step]]
+                for span, step in zip(spans, (depth, height, width), strict=True)
+            )
+            yield from (
+                (layers, rows, columns, slice(along.start, along.stop))
+                for layers, rows, columns in itertools.product(*parts)
+            )
 
     def _storage(self, name: str, layout: Layout) -> torch.Tensor:
         dtype = torch_dtype(self.problem, name)
-        storage = torch.full((layout.offset + layout.extent,), math.nan, dtype=dtype, device=self.device)
-        elements = storage[layout.offset :]
+        storage = torch.full(
+            (layout.offset + layout.extent,), gap_value(dtype), dtype=dtype, device=self.device
+        )
+        elements = as_bits(storage[layout.offset :])
         count = math.prod(layout.shape)
         for start in range(0, count, _BLOCK_ELEMENTS):
             index = layout.index_of(
                 torch.arange(start, min(start + _BLOCK_ELEMENTS, count), device=self.device)
             )
-            elements[index] = self.inputs.values(name, index).to(dtype)
+            elements[index] = as_bits(self.inputs.values(name, index).to(dtype))
         return storage
+
+
+def _in_layers(storage: torch.Tensor, problem: Problem, name: str) -> torch.Tensor:
+    sizes = (getattr(problem, axis) for axis in problem.spec.tensors[name].axes)
+    return view(storage, replace(problem.in_layers(name), shape=(problem.layers, *sizes)))
 
 
 shared_trial_data = functools.lru_cache(maxsize=16)(TrialData)  # all candidates of a problem use the same few

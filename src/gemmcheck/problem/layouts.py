@@ -48,9 +48,9 @@ def arranged(
     fields: dict[str, Any] = {}
     for operand in problem.spec.factors:
         name = names.get(operand, "contiguous")
-        rows, columns = problem.operands[operand].shape[-2:]
-        *strides, offset = _placement(name, problem.batch or 1, max(rows, 1), max(columns, 1))
-        fields |= {f"{operand}_strides": tuple(strides[problem.batch is None :]), f"{operand}_offset": offset}
+        *layers, rows, columns = problem.operands[operand].shape
+        *strides, offset = _placement(name, max(problem.layers, 1), max(rows, 1), max(columns, 1))
+        fields |= {f"{operand}_strides": tuple(strides[not layers :]), f"{operand}_offset": offset}
     if problem.bias is not None:
         bias_strides = {"transposed": (1, problem.m), "expanded": (0, 1)}.get(bias)
         fields |= {"bias": _bias_shape(bias, problem), "bias_strides": bias_strides}

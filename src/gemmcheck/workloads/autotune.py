@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gemmcheck.problem import OPS, Layout
+from gemmcheck.problem import PLAIN_OPS, Layout
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, Defaults, dtype_named, shown, whole_number
@@ -46,7 +46,7 @@ class AutotuneBlocks:
         op, shapes, closed = heading.groups()
         if closed and "mm" in op:
             self._open[writer] = _Block(line, op, shapes)
-        elif "mm" in op or (shapes is None and any(name.startswith(op) for name in OPS)):
+        elif "mm" in op or (shapes is None and any(name.startswith(op) for name in PLAIN_OPS)):
             raise BadInput("the AUTOTUNE heading has no closing bracket: the line is cut off")
 
     def describe(self, text: str) -> bool:
@@ -90,7 +90,7 @@ def _gemm(block: _Block, defaults: Defaults) -> Reading:
         tuple(whole_number("size", size) for size in shape.strip().split("x") if shape.strip())
         for shape in block.shapes.split(",")
     ]
-    first = int(block.op in OPS and OPS[block.op].has_bias)  # the bias comes before A and B
+    first = int(block.op in PLAIN_OPS and PLAIN_OPS[block.op].has_bias)  # the bias comes before A and B
     sizes = _sizes(block, shapes[first : first + 2])
     notes = [] if block.dtypes or defaults.dtype else [NO_DTYPE]
     assumed = [defaults.dtype or ASSUMED_DTYPE] * len(shapes)
@@ -99,13 +99,15 @@ def _gemm(block: _Block, defaults: Defaults) -> Reading:
         raise BadInput("the dtypes line after this heading is cut off, or belongs to another")
     dtypes = [dtype_named(name) for name in names]
     dtype = "tf32" if block.tf32 and dtypes[first] == "f32" else dtypes[first]
-    if block.op not in OPS:
-        return Entry.of(block.op, dtype, sizes, f"{block.op} cannot be checked; {', '.join(OPS)} can"), notes
+    if block.op not in PLAIN_OPS:
+        return Entry.of(
+            block.op, dtype, sizes, f"{block.op} cannot be checked; {', '.join(PLAIN_OPS)} can"
+        ), notes
     if len(set(dtypes)) > 1:
         return Entry.of(block.op, dtype, sizes, f"mixed dtypes cannot be checked: {', '.join(dtypes)}"), notes
 
     layouts = _layouts(shapes, block.strides, notes)
-    op = OPS[block.op]
+    op = PLAIN_OPS[block.op]
     factors = dict(zip(op.factors, layouts[first:], strict=False))
     if len(layouts) != len(op.operands):
         raise BadInput(f"{op.name} takes {len(op.operands)} operands, not {shown(block.shapes)}")
@@ -120,7 +122,7 @@ def _gemm(block: _Block, defaults: Defaults) -> Reading:
 def _sizes(block: _Block, operands: list[tuple[int, ...]]) -> list[int]:
     if len(operands) == 2 and all(len(shape) in (2, 3) for shape in operands):
         (*a_batch, m, k), (*b_batch, b_rows, n) = operands
-        if k == b_rows and (a_batch == b_batch or block.op not in OPS):
+        if k == b_rows and (a_batch == b_batch or block.op not in PLAIN_OPS):
             return [*(a_batch or b_batch), m, n, k]
     raise BadInput(f"the operands of {block.op}, {shown(block.shapes)}, do not form a matrix product")
 

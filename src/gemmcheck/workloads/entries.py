@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from gemmcheck.problem import DTYPES, OPS, Problem
+from gemmcheck.problem import PLAIN_OPS, Problem
+from gemmcheck.problem.dtypes import FLOATS
 from gemmcheck.support.errors import BadInput
 
 MAX_PROBLEMS = 100_000
@@ -35,8 +36,8 @@ class Entry:
         """`sizes` is [M, N, K] or [B, M, N, K]; `rest` holds the other fields of its `Problem`."""
         *batches, m, n, k = sizes
         batch = batches[0] if batches else None
-        if dtype not in DTYPES:
-            reason = f"{dtype} cannot be checked; {', '.join(DTYPES)} can"
+        if dtype not in FLOATS:
+            reason = f"{dtype} cannot be checked; {', '.join(FLOATS)} can"
         problem = None if reason else Problem(op, dtype, m, n, k, batch, **rest)
         return cls(op, dtype, batch, m, n, k, problem, reason)
 
@@ -46,11 +47,11 @@ class Entry:
     ) -> Entry:
         """For a GEMM whose A, B and result each have a dtype of their own."""
         a, b, out = dtypes
-        if b not in DTYPES or a not in DTYPES:
-            return cls.of(op, a if b in DTYPES else b, sizes, reason)
+        if b not in FLOATS or a not in FLOATS:
+            return cls.of(op, a if b in FLOATS else b, sizes, reason)
         if a != b:
             reason = reason or f"mixed dtypes cannot be checked: {a} times {b}"
-        elif op in OPS and out in OPS[op].out_dtypes.get(a, ()):
+        elif op in PLAIN_OPS and out in PLAIN_OPS[op].out_dtypes.get(a, ()):
             rest["out_dtype"] = out
         elif out != a and {a, out} != {"tf32", "f32"}:
             reason = reason or f"Inductor leaves {op} of {a} operands with a result in {out} to ATen"

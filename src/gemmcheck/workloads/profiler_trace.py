@@ -5,7 +5,7 @@ import json
 import operator
 from typing import Any
 
-from gemmcheck.problem import OPS
+from gemmcheck.problem import PLAIN_OPS
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
 from gemmcheck.workloads.values import Defaults, dtype_named, real_number
@@ -63,9 +63,9 @@ def _described(op: str, defaults: Defaults, shapes: Any, strides: Any, types: An
     (*batch, m, k), (*others, rows, n) = shapes[first : first + 2]
     sizes = list(_integers((*(batch or others), m, n, k)))
     a, b = map(dtype_named, types[first : first + 2])
-    if op not in OPS:
+    if op not in PLAIN_OPS:
         return Entry.typed(
-            op.lstrip("_"), (a, b, a), sizes, f"{op} cannot be checked; {', '.join(OPS)} can"
+            op.lstrip("_"), (a, b, a), sizes, f"{op} cannot be checked; {', '.join(PLAIN_OPS)} can"
         ), []
     if (batch, k) != (others, rows):
         raise ValueError

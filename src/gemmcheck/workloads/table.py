@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from gemmcheck.problem import OPS, parse_bias, parse_integers
+from gemmcheck.problem import PLAIN_OPS, parse_bias, parse_integers
 from gemmcheck.problem.ops import OPERANDS
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.columns import Header
@@ -160,18 +160,18 @@ class Table:
         rest, reason = _operands(row, sizes, self._size), self._doubt(row)
         biased = bool(rest.keys() & {"bias", "alpha", "beta"})
         op = row.get("op", "gemm").lower().rpartition(".")[2].rpartition(":")[2]
-        if self._header.is_tracelens and "op" in row and op not in OPS:
+        if self._header.is_tracelens and "op" in row and op not in PLAIN_OPS:
             op, reason = (
                 "gemm",
                 reason or f"it is a call of {shown(row['op'])}, which Inductor does not compile",
             )
         if op in ("gemm", "matmul", "linear"):
             op = (("mm", "addmm"), ("bmm", "baddbmm"))[len(sizes) == 4 and sizes[0] != 1][biased]
-        if op not in OPS:
-            raise BadInput(f"op {shown(row['op'])} is not one of {', '.join(OPS)}, linear")
-        if not OPS[op].batched and sizes[:-3] == [1]:
+        if op not in PLAIN_OPS:
+            raise BadInput(f"op {shown(row['op'])} is not one of {', '.join(PLAIN_OPS)}, linear")
+        if not PLAIN_OPS[op].batched and sizes[:-3] == [1]:
             del sizes[0]
-        if OPS[op].batched and len(sizes) == 3:
+        if PLAIN_OPS[op].batched and len(sizes) == 3:
             raise BadInput(f"{op} needs a batch")
         is_linear = self._is_aiters or row.get("op", "").lower().endswith("linear")
         layout = "nt" if is_linear else self._defaults.layout or "nn"

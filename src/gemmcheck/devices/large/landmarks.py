@@ -13,7 +13,7 @@ _GRID_BOUNDARY = 65535  # batches past this are spread over a further grid dimen
 
 def edges(problem: Problem) -> list[Element]:
     """The corners, and then the middle of each edge."""
-    batches, rows, columns = ((0, size - 1, size // 2) for size in (problem.batch or 1, problem.m, problem.n))
+    batches, rows, columns = ((0, size - 1, size // 2) for size in (problem.layers, problem.m, problem.n))
     return [
         *itertools.product(batches[:2], rows[:2], columns[:2]),
         *itertools.product(batches[:2], rows, columns),
@@ -22,7 +22,7 @@ def edges(problem: Problem) -> list[Element]:
 
 def boundaries(problem: Problem) -> list[Element]:
     """Both sides of every 32-bit boundary, and of those between the layers of a grid."""
-    count = problem.batch or 1
+    count = problem.layers
     splits = (count // 2 - 1, count // 2, _GRID_BOUNDARY - 1, _GRID_BOUNDARY, _GRID_BOUNDARY + 1)
     found = [(batch, 0, 0) for batch in splits if 0 <= batch < count]
     for name, layout in problem.tensors.items():

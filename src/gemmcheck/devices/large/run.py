@@ -11,7 +11,7 @@ from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.core.candidate import Candidate, Kernel, Shard
 from gemmcheck.core.results import Finding
 from gemmcheck.devices import budget, emulation
-from gemmcheck.devices.budget import Budget
+from gemmcheck.devices.budget import EmulationBudget
 from gemmcheck.devices.device import TrialResult
 from gemmcheck.devices.large import sample
 from gemmcheck.devices.large.grid import Grid, Numbers
@@ -26,7 +26,7 @@ from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.large_data import LargeData
 from gemmcheck.oracle.mismatch import Mismatch
 from gemmcheck.problem.function.arguments import output_dtype
-from gemmcheck.problem.tensors import poisoned
+from gemmcheck.problem.tensors import as_bits, poisoned
 from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
 
@@ -47,10 +47,11 @@ class LargeRun:
             kernel,
             shard,
         )
-        self._budget = Budget(candidate)
+        self._budget = EmulationBudget(candidate)
         self._budget.refuse_if_too_large()
         self._grid = Grid(candidate.problem, self._budget.tile)
         self._dtype = output_dtype(candidate.problem, candidate.function)
+        self._poison = int(as_bits(poisoned(1, self._dtype, "cpu")))
         self._key = cache.digest(candidate, [each.assembly for each in kernel.launches])
 
     def run(self, inputs: Inputs, first: bool) -> TrialResult:
@@ -127,13 +128,15 @@ class LargeRun:
         return data.regions(stored=self._budget.stores_operands)
 
     def _output(self) -> tuple[Sparse, torch.Tensor]:
+        """With its bits as (layer, row, column)."""
         problem = self._candidate.problem
         region = Sparse("out", problem.out.extent * self._dtype.itemsize)
-        return region, torch.from_numpy(region.data).view(self._dtype).view(-1, problem.m, problem.n)
+        bits = as_bits(torch.from_numpy(region.data).view(self._dtype))
+        return region, bits.view(-1, problem.m, problem.n).expand(problem.layers, -1, -1)
 
     def _run_in_full(self, data: LargeData, first: bool) -> TrialResult:
         region, output = self._output()
-        output.copy_(poisoned(1, self._dtype, "cpu"))
+        torch.from_numpy(region.data).view(output.dtype).fill_(self._poison)
         machine = emulation.machine_for(self._architecture, self._candidate, checks_races=first)
         emulation.execute(machine, self._candidate, self._kernel, [*self._operands(data), region])
         mismatch = Mismatch(data.inputs, self._candidate.tile)
@@ -144,13 +147,19 @@ class LargeRun:
             min(height, 4 * _SIDE),
             min(width, 4 * _SIDE),
         )
-        spans = (
-            [(at, min(at + step, size)) for at in range(0, size, step)]
-            for size, step in zip(output.shape, steps, strict=True)
-        )
-        for place in itertools.product(*spans):
-            block = data.block(*(torch.arange(*span) for span in place))
-            data.judge(block, output[tuple(slice(*span) for span in place)], mismatch, key=place)
+        for segment in self._candidate.problem.segments():
+            spans = (
+                [(at, min(at + step, span.stop)) for at in span[::step]]
+                for span, step in zip(segment, steps, strict=False)
+            )
+            for place in itertools.product(*spans):
+                block = data.block(*(torch.arange(*span) for span in place))
+                data.judge(
+                    block,
+                    output[tuple(slice(*span) for span in place)].view(self._dtype),
+                    mismatch,
+                    key=place,
+                )
         return emulation.outcome(machine, mismatch.finding())
 
     def _run_parts(
@@ -181,7 +190,8 @@ class LargeRun:
         self, data: LargeData, workgroups: Numbers, tiles: Numbers, mismatch: Mismatch, first: bool
     ) -> Machine:
         (region, output), log = self._output(), FootprintLog(self._candidate, self._grid)
-        output[_places(*self._lines(tiles))] = poisoned(1, self._dtype, "cpu")
+        layers, rows, columns = self._lines(tiles)
+        output[: self._grid.shape[0]][_places(layers % self._grid.shape[0], rows, columns)] = self._poison
         machine = emulation.machine_for(
             self._architecture,
             self._candidate,
@@ -207,7 +217,7 @@ class LargeRun:
         step = max(_TILE_ELEMENTS // max(tile.m * tile.n, (tile.m + tile.n) * depth // 2), 1)
         for start in range(0, len(tiles), step):
             lines = self._lines(tiles[start : start + step])
-            data.judge(data.block(*lines), output[_places(*lines)], mismatch)
+            data.judge(data.block(*lines), output[_places(*lines)].view(self._dtype), mismatch)
 
 
 def _places(batches: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> tuple[torch.Tensor, ...]:

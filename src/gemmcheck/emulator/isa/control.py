@@ -10,7 +10,7 @@ from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.state import WAVE_LOG, Service, State
 from gemmcheck.emulator.waves import VCC_PAIR, Wave, handler
-from gemmcheck.native.function import Function
+from gemmcheck.native.function import NativeFunction
 from gemmcheck.native.statements import Record, load, store, when
 from gemmcheck.native.values import Value, value_of
 
@@ -47,6 +47,15 @@ def _wait(statement: Statement, wave: Wave) -> None:
         raise Unsupported("an unknown counter")
     statement.form.waits = {counter[1]: int(counter[2]) for counter in counters if counter}
     _without_effect(statement, wave)
+
+
+def _set_mode(statement: Statement, wave: Wave) -> None:
+    """Only the bit that makes conversions to 8 bits saturate. It does the same to 16 bits; see `Program`."""
+    words = " ".join(statement.modifiers)
+    if not (match := re.fullmatch(r"hwreg\(HW_REG_MODE, 23, 1\), ([01])", words)):
+        raise Unsupported("this hardware register")
+    statement.modifiers.clear()
+    wave.header["saturates"] = int(match[1])
 
 
 def _barrier(statement: Statement, wave: Wave) -> None:
@@ -98,7 +107,7 @@ def _enter_block(wave: Wave) -> None:
         log["step_count"] += 1
 
 
-def _own_row(body: Callable[[Wave], None]) -> Callable[[], Function]:
+def _own_row(body: Callable[[Wave], None]) -> Callable[[], NativeFunction]:
     return functools.cache(lambda: handler(body))
 
 
@@ -113,6 +122,7 @@ DECODERS: dict[str, Decoder] = {
     **needing("cdna3", {"buffer_inv": _without_effect}),
     **needing("cdna3", dict.fromkeys(("buffer_invl2", "buffer_wbinvl1_vol"), _without_effect), present=False),
     "s_waitcnt": _wait,
+    "s_setreg_imm32_b32": _set_mode,
     "s_barrier": _barrier,
     "s_endpgm": _end,
     "s_trap": _trap,

@@ -31,9 +31,13 @@ _WRITES = {
     "b16_d16_hi": Width(2, half=1),
 }
 
-# A transposing read works on rows of 16 lanes. Element j of lane l is this halfword of a plain read's data.
-_LANE, _ELEMENT = np.ogrid[:16, :4]
-_TRANSPOSED = 4 * (4 * _ELEMENT + (_LANE >> 2)) + (_LANE & 3)
+# A transposing read works on rows of 16 lanes. For each size of element: element j of lane l is this one of
+# a plain read's data.
+_LANE, _HALF, _BYTE = np.arange(16)[:, None], np.arange(4), np.arange(8)
+_TRANSPOSED = {
+    2: 4 * (4 * _HALF + (_LANE >> 2)) + (_LANE & 3),
+    1: 8 * (2 * _BYTE + (_LANE >> 3)) + (_LANE & 7),
+}
 
 
 def _offsets(statement: Statement, wave: Wave, address: Operand, stride: int | None) -> list[Value]:
@@ -42,7 +46,7 @@ def _offsets(statement: Statement, wave: Wave, address: Operand, stride: int | N
     return [base + (statement.immediate(wave, name) * (stride or 1)).astype(np.uint32) for name in names]
 
 
-def _read(width: Width, stride: int | None = None, *, transposes: bool = False) -> Decoder:
+def _read(width: Width, stride: int | None = None, *, transposes: int = 0) -> Decoder:
     def decode(statement: Statement, wave: Wave) -> None:
         destination, address = statement.operands(2)
         local.keep_in_step(wave, writes=False)
@@ -51,9 +55,9 @@ def _read(width: Width, stride: int | None = None, *, transposes: bool = False) 
         words = []
         for offsets in _offsets(statement, wave, address, stride):
             data = local.read(wave, statement.form, offsets, width.size)
-            for lane in range(0, WAVE_SIZE * transposes, 16):
+            for lane in range(0, WAVE_SIZE if transposes else 0, 16):
                 row = data + lane * width.size
-                store(row, load(row, np.uint16, _TRANSPOSED.size)[_TRANSPOSED])
+                store(row, load(row, f"u{transposes}", _TRANSPOSED[transposes].size)[_TRANSPOSED[transposes]])
             words += loaded_words(data, width)
         wave.set_words(destination, words)
         statement.form.queue, statement.form.loads = "lds", destination
@@ -75,7 +79,9 @@ def _write(width: Width, stride: int | None = None) -> Decoder:
 DECODERS: dict[str, Decoder] = {
     **{f"ds_read_{name}": _read(width) for name, width in _READS.items()},
     **{f"ds_write_{name}": _write(width) for name, width in _WRITES.items()},
-    **needing("cdna4", {"ds_read_b64_tr_b16": _read(Width(8), transposes=True)}),
+    **needing(
+        "cdna4", {f"ds_read_b64_tr_b{8 * size}": _read(Width(8), transposes=size) for size in _TRANSPOSED}
+    ),
 }
 for _size in (4, 8):
     for _form, _stride in (("2", _size), ("2st64", 64 * _size)):

@@ -5,11 +5,12 @@ consecutive k from (l div size)(depth / g) on. Register r of C and D in lane l i
 row 4g(r div 4) + 4(l div size) + r mod 4. In the 4x4 forms every four lanes are a product of their own.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Mfma
+from gemmcheck.amdgpu.architectures import ARCHITECTURES, FP8_FORMATS, WAVE_SIZE, Fp8, Mfma
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Statement
@@ -20,10 +21,19 @@ from gemmcheck.native import ops
 from gemmcheck.native.statements import copy, load, loop, stack, store
 from gemmcheck.native.values import Value, value_of
 
+_BYTES = range(0, 32, 8)
+
+
+def _fp8_values(form: Fp8, word: Value) -> list[Value]:
+    return [floats.from_fp8(word >> at, form) for at in _BYTES]
+
+
 # The values in a word, lowest first.
 _VALUES: dict[str, Callable[[Value], list[Value]]] = {
     "f16": lambda word: [floats.from_f16(word), floats.from_f16(word >> 16)],
     "bf16": lambda word: [floats.from_bf16(word), (word & 0xFFFF0000).view(np.float32)],
+    "i8": lambda word: [(word >> at).astype(np.int8).astype(np.float32) for at in _BYTES],
+    **{name: functools.partial(_fp8_values, form) for name, form in FP8_FORMATS.items()},
     "f32": lambda word: [word.view(np.float32)],
     "tf32": lambda word: [(word & 0xFFFFE000).view(np.float32)],
 }
@@ -41,28 +51,40 @@ def _mfma(statement: Statement, wave: Wave) -> None:
     flushes = statement.architecture.flushes_16_bit_subnormals and form.dtype in _16_BIT
     if c.constant is None:
         c.check_count(count)
-    left, right = (_elements(wave, each, form, flushes) for each in (a, b))
+    left, right = (
+        _elements(wave, *each, form, flushes) for each in zip((a, b), _formats(statement, form), strict=True)
+    )
     multiply = _small_products if form.blocks > 1 else _product
     products, addends = multiply(form, left, right), wave.source(c, "f32")
     # All of C is read before D is written, since the two may overlap in any way.
     for register in range(count):
         at = register * REGISTER_BYTES
         total = load(products + at, np.float32, WAVE_SIZE)
-        total += load(addends + at * (c.constant is None), np.float32, WAVE_SIZE)
+        if form.dtype == "i8":  # f32 holds the sum of one instruction exactly
+            total = total.astype(np.int32)
+        total += load(addends + at * (c.constant is None), total.dtype, WAVE_SIZE)
         bits = total.view(np.uint32)
         store(products + at, ops.where(bits & 0x7F800000, bits, 0) if flushes else bits)
     copy(wave.destination(d, count), products, count * REGISTER_BYTES)
 
 
-def _elements(wave: Wave, operand: Operand, form: Mfma, flushes: bool) -> list[Value]:
+def _formats(statement: Statement, form: Mfma) -> list[str]:
+    """Of A and of B."""
+    if form.dtype != "f8":
+        return [form.dtype] * 2
+    names = form.formats or [("fp8", "bf8")[statement.number(each)] for each in ("cbsz", "blgp")]
+    return [statement.architecture.fp8[name] for name in names]
+
+
+def _elements(wave: Wave, operand: Operand, dtype: str, form: Mfma, flushes: bool) -> list[Value]:
     """Each lane's first element, each lane's second, and so on."""
     per_lane = form.blocks * form.size * form.depth // WAVE_SIZE
-    count = per_lane // 2 if form.dtype in _16_BIT else per_lane
+    count = per_lane * form.item_bits // 32
     zero = value_of(0, np.uint32).spread(WAVE_SIZE)
     words = [zero] * count if operand.constant == 0 else wave.words(operand, count)
     if flushes:
         words = [floats.flush_halves(word, form.dtype) for word in words]
-    return [value for word in words for value in _VALUES[form.dtype](word)]
+    return [value for word in words for value in _VALUES[dtype](word)]
 
 
 def _product(form: Mfma, left: list[Value], right: list[Value]) -> Value:

@@ -154,7 +154,7 @@ def _use_of_mfma(instruction: Instruction, form: Mfma, architecture: Architectur
     cdna3, cdna4 = (feature in architecture.features for feature in ("cdna3", "cdna4"))
     result, a, b, c = (operand.mask for operand in instruction.operands)
     xdl = cdna3 and form.dtype != "f32"
-    passes = max(2, form.size // (4 if xdl else 2))
+    passes = max(2, form.size // (4 if xdl else 2)) * (2 if form.size * form.depth == 2048 else 1)  # f8f6f4
     is_cdna3_f32 = cdna3 and not xdl
     return _Use(
         "mfma",

@@ -18,7 +18,7 @@ from gemmcheck.inductor.model.found import FormedKernel, Found, ModelGemm, Site
 from gemmcheck.inductor.model.graphs import MULTIPLIES, Graph
 from gemmcheck.inductor.model.sites import site_of
 from gemmcheck.inductor.triton.templates import config_of
-from gemmcheck.problem import OPS, Layout, Problem
+from gemmcheck.problem import PLAIN_OPS, Layout, Problem
 from gemmcheck.problem.dtypes import dtype_named
 from gemmcheck.support.errors import BadInput, CannotCheck, raise_unless_upstream
 
@@ -88,7 +88,7 @@ class _Watcher:
         reason = f"Inductor did not compile it without a GPU: {type(error).__name__}: {cause:.300}"
         self._found.omit("a graph", reason, in_scope=True)
         for node in self._lowering.module.graph.nodes if self._lowering else ():
-            if (op := _name_of(node.target)) in OPS:
+            if (op := _name_of(node.target)) in PLAIN_OPS:
                 values = dict(zip(_operand_order(op), (each.meta["val"] for each in node.args), strict=False))
                 layouts = {name: Layout(tuple(each.shape), each.stride()) for name, each in values.items()}
                 if problem := self._problem(op, node, layouts):
@@ -102,7 +102,7 @@ class _Watcher:
         node, callers = V.graph.current_node, [each for each in callers if each is not None]
         templates = [each for each in callers if isinstance(each, TritonTemplateCaller)]
         self._tuned.add(node)
-        if templates and op in OPS:
+        if templates and op in PLAIN_OPS:
             self._tunings[templates[0].make_kernel_render] = _Tuning(op, node, templates)
             return templates[0]
         if "conv" in op or "flex" in op:
@@ -123,7 +123,7 @@ class _Watcher:
             name, site = _name_of(node.target), self._site(node)
             if node in self._tuned:
                 continue
-            if name in OPS:
+            if name in PLAIN_OPS:
                 self._found.omit(_described(node), "Inductor offers no template for it", site)
             elif "attention" in name:
                 self._found.omit("attention", "it has kernels of its own, which are no GEMM templates", site)
@@ -184,7 +184,7 @@ class _Watcher:
 
 def _operand_order(op: str) -> list[str]:
     """As ATen and the templates take them."""
-    return ["bias"] * OPS[op].has_bias + list(OPS[op].factors)
+    return ["bias"] * PLAIN_OPS[op].has_bias + list(PLAIN_OPS[op].factors)
 
 
 def _problem(op: str, node: Any, layouts: Mapping[str, Layout]) -> Problem:
@@ -248,11 +248,11 @@ def _origin(node: Any) -> tuple[str, Any]:
 def _fused_ops(nodes: Iterable[Any]) -> tuple[str, ...]:
     origins = sorted({origin for each in nodes for origin in each.node.data.origins})
     names = (_origin(each)[0] or _name_of(each.target) for each in origins if not _is_view(each.target))
-    return tuple(dict.fromkeys("add" if name in OPS else name.lstrip("_") for name in names))
+    return tuple(dict.fromkeys("add" if name in PLAIN_OPS else name.lstrip("_") for name in names))
 
 
 def _is_view(target: Any) -> bool:
-    return not callable(target) or getattr(target, "is_view", False) or _name_of(target) in OPS
+    return not callable(target) or getattr(target, "is_view", False) or _name_of(target) in PLAIN_OPS
 
 
 def _described(node: Any) -> str:

@@ -18,6 +18,7 @@ from unittest.mock import patch
 import torch
 from torch._inductor.codecache import PyCodeCache, output_code_log
 from torch._inductor.debug import DebugContext
+from torch._inductor.kernel import mm_grouped
 from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateCaller
 
 from gemmcheck.core.triton_config import KEYS, TritonConfig
@@ -142,7 +143,17 @@ def exact_configs(configs: Sequence[TritonConfig]) -> Iterator[None]:
     def replace(_original: Any, heuristic: Any, *_args: Any, **_kwargs: Any) -> list[Any]:
         return [heuristic.triton_config(**config.to_dict(amd=amd)) for config in configs]
 
-    with preprocessing(replace):
+    def grouped(*_args: Any) -> list[Any]:
+        tiles = (
+            {key: value for key, value in each.to_dict().items() if key.startswith("BLOCK")}
+            for each in configs
+        )
+        return [
+            mm_grouped.Config(tile, each.num_stages, each.num_warps)
+            for tile, each in zip(tiles, configs, strict=True)
+        ]
+
+    with preprocessing(replace), patch.object(mm_grouped, "early_config_prune", grouped):
         yield
 
 

@@ -1,6 +1,5 @@
 """The tensors that the function is called with."""
 
-import math
 from collections.abc import Mapping
 
 import torch
@@ -8,7 +7,7 @@ import torch
 from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.function.source import FunctionSource
 from gemmcheck.problem.problem import Problem
-from gemmcheck.problem.tensors import torch_dtype, view
+from gemmcheck.problem.tensors import gap_value, torch_dtype, view
 from gemmcheck.support.errors import CannotCheck
 
 _TAIL = 1 << 16  # elements of NaN after each storage, which spoil the result of a read past its end
@@ -43,10 +42,10 @@ class Arguments:
     def fill(self, operands: Mapping[str, torch.Tensor]) -> None:
         """Each operand is flat, from its first element to its last, with NaN in the gaps."""
         for storage in self.storages.values():
-            storage.fill_(math.nan)
+            storage.fill_(gap_value(storage.dtype))
         for name, content in operands.items():
-            place = self._elements(name)
-            place.copy_(place.where(content.isnan(), content))
+            place, is_shared = self._elements(name), self._source.storages[name] != name
+            place.copy_(place.where(content.isnan(), content) if is_shared else content)
 
     def _elements(self, operand: str) -> torch.Tensor:
         layout = self._problem.operands[operand]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -85,6 +86,8 @@ class Function:
 
     def check(self, problem: Problem) -> None:
         """Raises `BadInput` if this function cannot be written for the problem."""
+        if not problem.spec.is_plain or problem.b_dtype or problem.bias_dtype:
+            self._check_mixed(problem)
         if problem.bias is None and ("bias" in self.shared or "add" in self.fused):
             raise BadInput(f"function {self}: {problem.op} has no bias; addmm and baddbmm do")
         if missing := [name for name in self.shared if name not in problem.operands]:
@@ -98,6 +101,12 @@ class Function:
                 raise BadInput(f"function dynamic: {name} must be 2 or more in shape {problem.shape}")
         self.compiled_for(problem)
 
+    def _check_mixed(self, problem: Problem) -> None:
+        out = problem.dtype_of("out")
+        allowed = {"transpose", *["relu", "clamp"] * (not out.is_fp8), *["widen"] * (out.size == 2)}
+        if refused := [*(set(self.fused) - allowed), *["shared"] * bool(self.shared)]:
+            raise BadInput(f"function {self}: {min(refused)} does not go with the dtypes of {problem}")
+
     def compiled_for(self, problem: Problem) -> Problem:
         """The problem with its dynamic sizes as they are at compile time, and layouts of the same kind."""
         return with_sizes(problem, dict(self.dynamic)) if self.dynamic else problem
@@ -106,7 +115,13 @@ class Function:
 def with_sizes(problem: Problem, sizes: Mapping[str, int]) -> Problem:
     """With other values for some of batch, m, n and k, and layouts of the same kind."""
     fields = dict[str, Any](sizes)
+    if problem.groups and problem.group_axis in sizes:  # the last groups shrink, or the last one grows
+        size = sizes[problem.group_axis]
+        ends = [min(span.stop, size) for span in problem.spans(problem.group_axis)[:-1]]
+        fields["groups"] = tuple(end - start for start, end in itertools.pairwise([0, *ends, size]))
     for operand, layout in problem.operands.items():
+        if not problem.spec.tensors[operand].is_placed:
+            continue
         names = size_names(problem, operand)
         shape = tuple(sizes.get(name, size) for name, size in zip(names, layout.shape, strict=True))
         fields[f"{operand}_strides"] = _resized(layout, shape)
@@ -118,7 +133,10 @@ def with_sizes(problem: Problem, sizes: Mapping[str, int]) -> Problem:
 def size_names(problem: Problem, operand: str) -> list[str]:
     """Which of the problem's sizes each dimension has; "" where a bias is broadcast."""
     shape = problem.operands[operand].shape
-    names = ["batch", *problem.spec.tensors[operand].axes][3 - len(shape) :]
+    axes = problem.spec.tensors[operand].axes
+    if operand.startswith("scale_") and problem.spec.is_grouped:
+        axes = "m" if operand == "scale_a" else "n"
+    names = ["batch", *axes][1 + len(axes) - len(shape) :]
     return [name * (size == getattr(problem, name)) for name, size in zip(names, shape, strict=True)]
 
 

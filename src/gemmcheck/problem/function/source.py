@@ -33,7 +33,7 @@ def write(problem: Problem, function: Function) -> FunctionSource:
         value, storage = name, storages[name]
         if "negate" in function.fused and name in problem.spec.factors:
             value = f"{name}.neg()"
-        if function.views == "passed":
+        if function.views == "passed" or not problem.spec.tensors[name].is_placed:
             arguments[name] = storage, layout
         elif name in function.shared:
             view = views.view_of(layout, function.views)
