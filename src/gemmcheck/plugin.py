@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gemm-shapes", action="append", metavar="FILE", help="also check this workload; repeatable")
     add("--gemm-dtype", metavar="DTYPE", help="for the GEMMs of a workload file that gives none")
     add("--gemm-layout", metavar="LAYOUT", help="the same for the order of A and B: linear, nn, nt, tn or tt")
+    add("--gemm-inductor", action="append", metavar="KEY=VALUE", help="an Inductor config; repeatable")
     add("--gemm-require", default="", metavar="gpu,rocm,ck", help="fail instead of skipping without these")
     add("--gemm-strict", action="store_true", help="known upstream issues fail instead of xfail")
     add("--gemm-fail-stale", action="store_true", help="fail if a known issue no longer reproduces")

@@ -29,6 +29,7 @@ WITHOUT_EFFECT = {
 
 def test_every_control_instruction_has_a_case():
     tested = {*BRANCHES, *(code.split()[0] for code in WITHOUT_EFFECT), "s_barrier", "s_endpgm", "s_trap"}
+    tested.add("s_setreg_imm32_b32")  # with the conversions that it affects
     assert tested == set(control.DECODERS)
 
 

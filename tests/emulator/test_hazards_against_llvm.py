@@ -20,18 +20,22 @@ def v(first, count=1):
     return "$" + "_".join(f"vgpr{first + each}" for each in range(count))
 
 
-def mfma(form, *, result=0, a=100, b=104, c=None):
+def mfma(form, *, result=0, a=100, b=108, c=None):
     """In LLVM's machine IR, which keeps the names that the instructions had on gfx90a."""
     size = form.size**2 * form.blocks // 64
-    bits = form.size * form.depth * form.blocks * (16 if "16" in form.dtype else 32) // 64
+    bits = form.size * form.depth * form.blocks * form.item_bits // 64
     suffix = {"tf32": "XF32"}.get(form.dtype, form.dtype.upper())
-    if bits == 128:
+    if form.formats:
+        suffix = "_{}_{}".format(*form.formats).upper()
+    elif bits == 256:
+        suffix = "_F8F6F4_f8_f8"
+    elif bits == 128:
         suffix = f"_{suffix}"
     elif form.dtype == "bf16" and bits == 64:
         suffix += "_1K"
     sources = f"{v(a, bits // 32)}, {v(b, bits // 32)}, {v(result if c is None else c, size)}"
-    name = f"V_MFMA_F32_{form.size}X{form.size}X{form.depth}{suffix}_vgprcd_e64"
-    return f"{v(result, size)} = {name} {sources}, 0, 0, 0, implicit $mode, implicit $exec"
+    name = f"V_MFMA_{'I' if form.dtype == 'i8' else 'F'}32_{form.size}X{form.size}X{form.depth}{suffix}_vgprcd_e64"
+    return f"{v(result, size)} = {name} {sources}, 0, 0{', 0' * (bits < 256)}, implicit $mode, implicit $exec"
 
 
 def move(to, source=120):
@@ -48,7 +52,7 @@ def pairs_around_mfma(architecture):
         yield mfma(each), move(1)
         yield mfma(each), f"GLOBAL_STORE_DWORD {v(120, 2)}, {v(1)}, 0, 0, implicit $exec"
         yield mfma(each), f"DS_WRITE_B32_gfx9 {v(120)}, {v(1)}, 0, 0, implicit $exec"
-        for register in (33, 100, 104, 121):
+        for register in (33, 100, 108, 121):
             yield mfma(each, c=32), move(register)
             yield move(register), mfma(each, c=32)
         yield move(1), mfma(each, c=32)

@@ -6,6 +6,7 @@ import random
 import re
 
 import pytest
+import torch
 from isa_values import decode, encode
 from tiny_kernels import run
 
@@ -17,12 +18,14 @@ FORMS = [(name, mnemonic) for name, architecture in ARCHITECTURES.items() for mn
 
 class Form:
     def __init__(self, mnemonic):
-        size, depth, dtype = re.fullmatch(
-            r"v_mfma_f32_(\d+)x\1x(\d+)(?:_16b)?_?x?(b?f\d\d)(?:_1k)?", mnemonic
+        self.result, size, depth, dtype = re.fullmatch(
+            r"v_mfma_([fi]32)_(\d+)x\2x(\d+)(?:_16b)?_?x?(b?f\d\d|i8|f8f6f4|[fpb]+8_[fpb]+8)(?:_1k)?",
+            mnemonic,
         ).groups()
         self.mnemonic, self.size, self.depth, self.dtype = mnemonic, int(size), int(depth), dtype
+        self.kinds = (dtype.replace("f8f6f4", "fp8").split("_") * 2)[:2]  # of A and B
         self.blocks = 16 if self.size == 4 else 1
-        self.bits = int(dtype[-2:])
+        self.bits = 8 if "8" in dtype else int(dtype[-2:])
         self.per_lane = self.depth * self.size * self.blocks // 64
         self.inputs = list(itertools.product(range(self.blocks), range(self.size), range(self.depth)))
         self.outputs = list(itertools.product(range(self.blocks), range(self.size), range(self.size)))
@@ -42,27 +45,32 @@ class Form:
         words, results = self.per_lane * self.bits // 32, len(self.outputs) // 64
         names = {
             "a": span("v", 4, words),
-            "b": span("v", 8, words),
+            "b": span("v", 12, words),
             "c": span("a", 0, results),
             "d": span("a", 16, results),
         }
         inputs = {
-            names["a"]: spread(a, self.input_place, self.dtype),
-            names["b"]: spread(b, self.input_place, self.dtype),
-            names["c"]: spread(c, self.output_place, "f32"),
+            names["a"]: spread(a, self.input_place, self.kinds[0], on),
+            names["b"]: spread(b, self.input_place, self.kinds[1], on),
+            names["c"]: spread(c, self.output_place, self.result, on),
         }
         lanes = run(code.format(mfma=self.mnemonic, **names), inputs, [names["d"]], on=on)[names["d"]]
         places = {index: self.output_place(*index) for index in self.outputs}
-        return {index: decode("f32", lanes[lane] >> 32 * item) for index, (item, lane) in places.items()}
+        return {
+            index: decode(self.result, lanes[lane] >> 32 * item) for index, (item, lane) in places.items()
+        }
 
     def corner(self, on, a, b, c=0):
         """One product, among zeros."""
         return self.multiply(on, *({(0, 0, 0): value} for value in (a, b, c)))[0, 0, 0]
 
     def integers(self):
-        generator = random.Random(self.mnemonic)
+        generator, most = (
+            random.Random(self.mnemonic),
+            127 if self.dtype == "i8" else 7 if self.bits == 8 else 30,
+        )
         a, b, c = (
-            {index: generator.randint(-30, 30) for index in each}
+            {index: generator.randint(-most, most) for index in each}
             for each in (self.inputs, self.inputs, self.outputs)
         )
         product = {
@@ -75,11 +83,15 @@ def span(file, first, count):
     return f"{file}[{first}:{first + count - 1}]" if count > 1 else f"{file}{first}"
 
 
-def spread(values, place, dtype):
+def spread(values, place, dtype, on):
     lanes = [0] * 64
     for index, value in values.items():
         item, lane = place(*index)
-        lanes[lane] |= encode(dtype, value) << int(dtype[-2:]) * item
+        if name := ARCHITECTURES[on].fp8.get(dtype):
+            bits = int(torch.tensor([value]).to(getattr(torch, f"float8_{name}")).view(torch.uint8))
+        else:
+            bits = encode(dtype, value)
+        lanes[lane] |= bits << int(re.search(r"\d+", dtype)[0]) * item
     return lanes
 
 
@@ -124,7 +136,7 @@ def test_tf32_truncates_to_ten_bits_and_f32_does_not(on, mnemonic):
     assert Form(mnemonic).corner(on, value, -1) == Form(mnemonic).corner(on, -1, value) == -due
 
 
-@pytest.mark.parametrize(("on", "mnemonic"), FORMS)
+@pytest.mark.parametrize(("on", "mnemonic"), [form for form in FORMS if Form(form[1]).bits > 8])
 def test_only_the_16_bit_forms_of_gfx90a_flush_subnormals(on, mnemonic):
     form = Form(mnemonic)
     normal = 2.0**-14 if form.dtype == "f16" else 2.0**-126
@@ -132,6 +144,17 @@ def test_only_the_16_bit_forms_of_gfx90a_flush_subnormals(on, mnemonic):
     assert form.corner(on, normal, 4) == 4 * normal
     assert form.corner(on, normal / 2, 4) == form.corner(on, 4, normal / 2) == 2 * normal * kept
     assert form.corner(on, 0, 0, 2.0**-130) == 2.0**-130 * kept
+
+
+def test_modifiers_choose_each_format_of_the_widest_form():
+    form = Form("v_mfma_f32_16x16x128_f8f6f4")
+    a, b, c, product = form.integers()
+    for form.kinds, modifier in ((["bf8", "fp8"], "cbsz:1"), (["fp8", "bf8"], "blgp:1")):
+        assert form.multiply("gfx950", a, b, c, "{mfma} {d}, {a}, {b}, 0 " + modifier) == product
+
+
+def test_an_integer_sum_wraps():
+    assert Form("v_mfma_i32_16x16x32_i8").corner("gfx942", -128, -128, 2**31 - 1) == 2**14 - 1 - 2**31
 
 
 def test_nan_and_infinity_reach_their_own_row_only():

@@ -113,6 +113,7 @@ def test_every_memory_instruction_has_a_case():
         *(f"ds_{verb}{form}" for verb in ("read", "write") for form in TWO_ADDRESSES),
         *(f"scratch_{verb}_{name}" for verb in ("load", "store") for name in WORDS),
         "ds_read_b64_tr_b16",
+        "ds_read_b64_tr_b8",
     } == {*global_memory.DECODERS, *lds.DECODERS}  # fmt: skip
 
 
@@ -167,6 +168,15 @@ def test_a_transposing_read_turns_each_4_by_16_block():
     [seen], _ = first_wave("ds_read_b64_tr_b16 v[4:5], v1", inputs, ["v[4:5]"], mask=2**64 - 1, in_lds=True)
     assert seen == [
         sum(at((lane // 16 * 4 + row) * 64 + lane % 16 * 2, 2) << 16 * row for row in range(4))
+        for lane in range(64)
+    ]
+
+
+def test_a_transposing_read_of_bytes_turns_each_8_by_16_block():
+    inputs = {"v1": [lane // 2 * 64 + lane % 2 * 8 for lane in range(64)]}
+    [seen], _ = first_wave("ds_read_b64_tr_b8 v[4:5], v1", inputs, ["v[4:5]"], mask=2**64 - 1, in_lds=True)
+    assert seen == [
+        sum(at((lane // 16 * 8 + row) * 64 + lane % 16, 1) << 8 * row for row in range(8))
         for lane in range(64)
     ]
 

@@ -23,6 +23,7 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
         isa.scalar,
         isa.vector,
         isa.packed,
+        isa.fp8,
         isa.lanes,
         isa.matrix,
         isa.lds,

@@ -14,6 +14,7 @@ from gemmcheck.backends.aten import blas_arithmetic
 from gemmcheck.core.candidate import Backend, Candidate, CompileError, Kernel, Offer, Rejected
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
+from gemmcheck.inductor import settings as user_settings
 from gemmcheck.problem import PLAIN_OPS, Problem
 from gemmcheck.problem.function.options import PLAIN, Function
 from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
@@ -116,22 +117,35 @@ class WholeFunction(Backend):
             findings.append(Finding("crash", f"lowering with ATen among the backends raised {error!r}"))
         self.inner.verify(each.config for each in compiled.offered if each.config)
         choices: list[Choice | None] = [each for each in compiled.offered if self.inner.wants(each)]
-        if not compiled.offered and self.inner.expects_choices(problem):
+        if not compiled.offered and self.inner.expects_choices(problem) and not compiled.replaces_gemm:
             findings.append(Finding("no-candidates", f"Inductor offers no choice from {self.name}"))
         elif compiled.wrapper and self.inner.owns_replacements and (compiled.kernels or not target.emulated):
             choices.append(None)
-        elif not choices and not findings and not problem.spec.is_plain and self.inner.owns_replacements:
+        elif (
+            not (compiled.offered or findings) and not problem.spec.is_plain and self.inner.owns_replacements
+        ):
             raise CannotCheck(left_to_aten(problem, target))
-        return Offer([self.candidate(problem, target, choice, with_aten) for choice in choices], findings)
+        candidates = [self.candidate(problem, target, choice, with_aten) for choice in choices]
+        if choices == [None]:
+            candidates = [
+                _with_reduction_config(candidates[0], each) for each in range(compiled.reduction_configs)
+            ]
+        return Offer(list(candidates), findings)
 
     def compile(
-        self, problem: Problem, target: Target, choice: Choice | None, *, with_aten: bool
+        self,
+        problem: Problem,
+        target: Target,
+        choice: Choice | None,
+        *,
+        with_aten: bool,
+        reduction_config: int = 0,
     ) -> CompiledFunction:
         from gemmcheck.inductor.function.compilation import CompiledFunction
 
         inner = self.inner.forcing(choice) if choice else self.inner
         forwarded = inner.forwarded_options(choice) if choice else {}
-        compiled = CompiledFunction(problem, self.function, target, forwarded)
+        compiled = CompiledFunction(problem, self.function, target, forwarded, reduction_config)
         with inner.applied(target) as settings:
             compiled.compile(settings | self.settings(with_aten=with_aten), choice.name if choice else None)
         return compiled
@@ -142,6 +156,7 @@ class WholeFunction(Backend):
         own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
         if mode == "unfused" or not (self.inner.accepts_fusion or mode == "sole"):
             own |= {"epilogue_fusion": False, "prologue_fusion": False}
+        own |= {"coordinate_descent_tuning": True} if mode == "tuned" else {}
         return own | dict.fromkeys(("shape_padding", "force_shape_pad"), mode == "padded")
 
     def candidate(
@@ -171,18 +186,29 @@ class ForcedCandidate(Candidate):
     choice: Choice | None  # None where Inductor does not autotune the function
     alone: Candidate | None = None  # the choice by itself, if autotuning would first ask it about the sizes
     with_aten: bool = True
+    reduction_config: int = 0  # which of its configs a reduction kernel gets
 
     @property
     def has_wrapper(self) -> bool:
         return True
 
     def build(self, target: Target) -> Kernel:
+        with user_settings.applied(self.inductor):
+            return self._build(target)
+
+    def _build(self, target: Target) -> Kernel:
         from gemmcheck.backends.function_kernel import ForcedKernel
 
         alone = self.alone.build(target) if self.alone else None
         whole = self.inner.in_function(self.function)
         try:
-            compiled = whole.compile(self.problem, target, self.choice, with_aten=self.with_aten)
+            compiled = whole.compile(
+                self.problem,
+                target,
+                self.choice,
+                with_aten=self.with_aten,
+                reduction_config=self.reduction_config,
+            )
         except (CompileError, Rejected):
             raise
         except Exception as error:
@@ -192,6 +218,14 @@ class ForcedCandidate(Candidate):
         if (compiled.forced is None) != (self.choice is None) or compiled.offered:
             raise CannotCheck("Inductor did not offer the same choices a second time")
         return ForcedKernel(compiled, alone)
+
+
+def _with_reduction_config(candidate: ForcedCandidate, number: int) -> ForcedCandidate:
+    name = ("reduction" if candidate.function.mode == "tuned" else candidate.name) + f"-{number}" * bool(
+        number
+    )
+    arguments = tuple(name if word == candidate.name else word for word in candidate.arguments)
+    return dataclasses.replace(candidate, name=name, arguments=arguments, reduction_config=number)
 
 
 @dataclass(frozen=True)
@@ -227,4 +261,4 @@ class _UnforcedCandidate(Candidate):
     def build(self, target: Target) -> Kernel:
         from gemmcheck.backends.function_kernel import UnforcedKernel
 
-        return UnforcedKernel(self.problem, self.function)
+        return UnforcedKernel(self.problem, self.function, user_settings.values(self.inductor))

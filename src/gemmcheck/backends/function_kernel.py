@@ -10,7 +10,7 @@ from gemmcheck.emulator.faults import Aborted
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
 from gemmcheck.inductor.function.buffers import EmulatedBuffers, GuardedBuffers
-from gemmcheck.inductor.function.compilation import CompiledFunction, define
+from gemmcheck.inductor.function.compilation import CompiledFunction, define, max_autotune_options
 from gemmcheck.inductor.function.kernels import WrapperKernel
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.function import source
@@ -135,7 +135,10 @@ class ForcedKernel(_FunctionKernel):
 class UnforcedKernel(_FunctionKernel):
     """Compiles at its first launch, since autotuning needs the GPU."""
 
-    _compiled: Callable[..., torch.Tensor] | None = None
+    def __init__(self, problem: Problem, function: Function, settings: Mapping[str, object]) -> None:
+        super().__init__(problem, function)
+        self._settings = settings
+        self._compiled: Callable[..., torch.Tensor] | None = None
 
     def launch(self, tensors: Mapping[str, torch.Tensor]) -> None:
         self._run_on_gpu(self._call, tensors)
@@ -146,7 +149,8 @@ class UnforcedKernel(_FunctionKernel):
     def _call(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
         if self._compiled is None:
             function, examples = define(self._function.compiled_for(self._problem), self._function, "cuda")
-            self._compiled = torch.compile(function, mode="max-autotune", fullgraph=True, dynamic=False)
+            options = {**max_autotune_options(), **self._settings}
+            self._compiled = torch.compile(function, options=options, fullgraph=True, dynamic=False)
             # CUDA graphs warm up in one call and record in the next; later calls replay.
             for _ in range(2):
                 self._compiled(*examples)

@@ -14,7 +14,9 @@ from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Off
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label, format_config
+from gemmcheck.inductor import settings as user_settings
 from gemmcheck.problem import Problem
+from gemmcheck.problem.function.options import Function
 from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
 
 if TYPE_CHECKING:
@@ -84,18 +86,29 @@ class Triton(InductorBackend):
             self._candidate(problem, choice) for choice in (choices.templates if choices else [])
         ]
         self.verify(each.config for each in candidates)
-        if (choices and choices.composite) or not (candidates or self.expects_choices(problem)):
+        if choices is None or choices.composite or not (candidates or self.expects_choices(problem)):
             # Subgraphs, templates that read a copy, and the kernels that replace the GEMM.
             candidates += [
                 each
                 for each in self.offer_with_wrapper(problem, target).candidates
                 if not (isinstance(each, ForcedCandidate) and each.choice and each.choice.stands_alone)
             ]
+        if self._is_reduced(problem) and "coordinate_descent_tuning" not in user_settings.in_force():
+            reduced = self.in_function(Function(views="passed", mode="tuned")).offer(problem, target)
+            candidates += [
+                each for each in reduced.candidates if not each.config and "subgraph" not in each.facts
+            ]
         if not candidates and not findings and not problem.spec.is_plain:
             raise CannotCheck(left_to_aten(problem, target))
         if not candidates and self.expects_choices(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
+
+    def _is_reduced(self, problem: Problem) -> bool:
+        """Whether `mode="max-autotune"` puts a reduction kernel in the place of the templates."""
+        is_whole_list = self.configs is None and self.sample is None and not self.exhaustive
+        is_vector = 1 in (problem.m, problem.n) and problem.op in ("mm", "bmm") and not problem.out_dtype
+        return is_whole_list and is_vector and self.expects_choices(problem)
 
     def expects_choices(self, problem: Problem) -> bool:
         """Inductor may turn empty, outer and dot products into something other than a template.
@@ -160,11 +173,13 @@ class Triton(InductorBackend):
 
     def _candidate(self, problem: Problem, choice: TemplateChoice) -> TritonCandidate:
         config = choice.config
+        name = f"{choice.template}-{config_label(config)}{choice.variant}"
+        selection = ("--candidate", name) if choice.variant else ("--config", format_config(config))
         return TritonCandidate(
-            name=f"{choice.template}-{config_label(config)}",
+            name=name,
             backend=self.name,
             problem=problem,
-            arguments=("--config", format_config(config), *["--forward-options"] * self.forward_options),
+            arguments=(*selection, *["--forward-options"] * self.forward_options),
             config=config,
             facts={"template": choice.template},
             tile=_tile(config),
@@ -202,8 +217,9 @@ class TritonCandidate(Candidate):
 
         forwarded = _amd_options(self.config) if self.forward_options else {}
         templates.log_source(self.name, self.source)
-        autotuner = load_autotuner(self.source, self.facts["template"])
-        built = compile_first_config(autotuner, target, forwarded)
+        with user_settings.applied(self.inductor):
+            autotuner = load_autotuner(self.source, self.facts["template"])
+            built = compile_first_config(autotuner, target, forwarded)
         return TemplateKernel(autotuner, built, (*self.operands, "out"), self.extra_arguments)
 
     def tile_order(self) -> TileOrder | None:

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.special import shuffled
 from gemmcheck.cases.survey import SIZES, Surveyed, for_config, other_choices, survey
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Backend, Candidate
@@ -160,7 +161,7 @@ def generated(problem: Problem, tier: str) -> Request:
     """For a problem that Hypothesis drew."""
     if tier != "premerge":
         return request(problem)
-    return dataclasses.replace(request(problem), max_candidates=6, select=_shuffled)
+    return dataclasses.replace(request(problem), max_candidates=6, select=shuffled)
 
 
 def for_each_config(configs: Iterable[TritonConfig], op: str) -> list[Request]:
@@ -185,7 +186,7 @@ def _with_few_candidates(rows: Iterable[Surveyed], tier: str, count: int) -> lis
                 Triton(sample=(count + 4, zlib.crc32(str(problem).encode()))),
                 trials=every_trial(problem) if tier != "smoke" else (),
                 max_candidates=count,
-                select=_shuffled,
+                select=shuffled,
             ),
             id=str(problem),
             marks=_marks(tier, problem.dtype),
@@ -211,13 +212,9 @@ def _in_thirds(problem: Problem, turn: int) -> list[Any]:
     ]
 
 
-def _shuffled(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda each: zlib.crc32(f"{each.problem} {each.name}".encode()))
-
-
 def _without_plain_templates(candidates: list[Candidate]) -> list[Candidate]:
     """One template stands in where Inductor offers nothing else."""
-    return [each for each in candidates if not each.config] or _shuffled(candidates)[:1]
+    return [each for each in candidates if not each.config] or shuffled(candidates)[:1]
 
 
 def _marks(tier: str, dtype: str) -> list[pytest.MarkDecorator]:

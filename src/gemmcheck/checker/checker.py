@@ -13,10 +13,11 @@ from gemmcheck.checker import jobs, shards
 from gemmcheck.checker.command_line import with_variables
 from gemmcheck.checker.keeping import Keeping
 from gemmcheck.checker.known_issues import KnownIssues
-from gemmcheck.core.candidate import Backend, Candidate, Offer
+from gemmcheck.core.candidate import Backend, Candidate, InductorSettings, Offer
 from gemmcheck.core.results import CandidateResult, Finding, ProblemResult
 from gemmcheck.core.target import DEFAULT_ARCHITECTURE, Target, parse_target
 from gemmcheck.devices import current
+from gemmcheck.inductor.settings import arguments as inductor_arguments
 from gemmcheck.oracle.trials import Trial, default_trials
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache
@@ -38,6 +39,7 @@ class Request:
     # The words that repeat it, before a candidate's own, where `gemmcheck check` does not. Empty if none do.
     command: tuple[str, ...] | None = None
     every_workgroup: bool = False  # the emulator then takes no sample of a large problem
+    inductor: InductorSettings = ()  # beside those of the checker
 
     def __str__(self) -> str:
         return str(self.problem)
@@ -73,10 +75,12 @@ class Checker:
         temporary: Mapping[str, str] | None = None,
         strict: bool = False,
         keeping: Keeping | None = None,
+        inductor: InductorSettings = (),
     ) -> None:
         cache.limit()  # refuses a bad setting before any work is done
         self.on_progress: Callable[[int, int], None] = lambda checked, offered: None
         self._environment, self._strict, self.keeping = dict(environment or {}), strict, keeping
+        self._inductor = inductor
         self.architecture, self.visible_gpu = _resolve(parse_target(target))
         settings = {**self.visible_gpu, "GEMMCHECK_CACHE": str(cache.folder()), **self._environment}
         settings |= temporary or {}
@@ -114,9 +118,14 @@ class Checker:
 
     def offer(self, request: Request) -> Offer:
         try:
-            return self.pool.submit(jobs.offer, request.backend, request.problem).result()
+            return self.pool.submit(
+                jobs.offer, request.backend, request.problem, self._settings(request)
+            ).result()
         except WorkerLost as loss:
             return Offer([], [Finding("crash", loss.as_crash("lowering"))])
+
+    def _settings(self, request: Request) -> InductorSettings:
+        return tuple(dict(self._inductor + request.inductor).items())
 
     def _check(self, request: Request, known: KnownIssues) -> CheckedProblem:
         offer = self.offer(request)
@@ -202,7 +211,9 @@ class Checker:
             return ""
         words = list(request.command or ["gemmcheck", "check", *request.problem.arguments()])
         words += ["--target", self.target.argument, *selection, *trials, *["--strict"] * self._strict]
-        words += ["--workgroups", "all"] * request.every_workgroup
+        words += ["--workgroups", "all"] * request.every_workgroup + inductor_arguments(
+            self._settings(request)
+        )
         return with_variables(words, self._environment, with_ck=request.backend.name == "ck")
 
 

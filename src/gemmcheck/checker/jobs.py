@@ -12,6 +12,7 @@ from gemmcheck.core.candidate import (
     Backend,
     Candidate,
     CompileError,
+    InductorSettings,
     Kernel,
     MachineCode,
     Offer,
@@ -22,6 +23,7 @@ from gemmcheck.core.results import CandidateResult, Finding
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, KEYS
 from gemmcheck.devices import current
+from gemmcheck.inductor import settings
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput, CannotCheck, describe_error, place_of, raise_unless_upstream
@@ -30,22 +32,31 @@ from gemmcheck.support.workers import serve
 _NVIDIA_FP8_SUM_BITS = 13  # of the tensor cores of Ada and Hopper
 
 
-def offer(backend: Backend, problem: Problem) -> Offer:
+def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -> Offer:
     target, dtype = current.target(), problem.dtype_of("a")
     if dtype.is_fp8 and dtype.name not in target.fp8:
         own = f"its own are {' and '.join(target.fp8)}" if target.fp8 else "it has no fp8 instructions"
         raise CannotCheck(f"{target.name} cannot multiply {dtype.name}; {own}")
     try:
-        offered = backend.offer(problem, target)
+        with settings.applied(inductor):
+            offered = backend.offer(problem, target)
     except Exception as error:
         raise_unless_upstream(error)
         return Offer([], [Finding("crash", f"lowering raised {error!r} at {place_of(error)}")])
+    if inductor:
+        offered.candidates = [replace(each, inductor=inductor) for each in offered.candidates]
     if dtype.is_fp8 and not target.is_amd:
         offered.candidates = [
             replace(each, arithmetic=replace(each.arithmetic, sum_bits=_NVIDIA_FP8_SUM_BITS))
             for each in offered.candidates
         ]
     return offered
+
+
+def has_grouped_templates() -> bool:
+    from gemmcheck.inductor.triton import templates
+
+    return not current.target().is_amd or templates.has_grouped_templates_for_rocm()
 
 
 def blank_result(candidate: Candidate) -> CandidateResult:

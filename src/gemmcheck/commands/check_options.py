@@ -10,6 +10,7 @@ from gemmcheck.checker import Request
 from gemmcheck.checker.known_issues import KnownIssue
 from gemmcheck.core.candidate import Backend, Candidate
 from gemmcheck.core.target import TARGET_NAMES
+from gemmcheck.inductor import settings
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import DTYPES, OPS, Problem, parse_bias, parse_integers
 from gemmcheck.problem.dtypes import dtype_named
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--backend", type=str.lower, choices=list(registry.BACKENDS), default=registry.DEFAULT.name)
     add("--candidate", metavar="NAME", help="only the candidate of this name")
     add("--max-candidates", type=int, metavar="N", help="stop after N that are not rejected")
+    add("--inductor", action="append", metavar="KEY=VALUE", help="an Inductor config; repeatable")
     add("--whole", action="store_true", help="run all that torch.compile generates")
     add("--function", metavar="WORDS", help="the function around the GEMM, such as relu; implies --whole")
 
@@ -89,7 +91,8 @@ def request_of(arguments: argparse.Namespace) -> Request:
         raise BadInput(f"--max-candidates {arguments.max_candidates} must be 1 or more")
     select = _named(arguments.candidate) if arguments.candidate else None
     about = _problem(arguments), _backend(arguments), _trials(arguments)
-    return Request(*about, arguments.max_candidates, select, every_workgroup=arguments.workgroups == "all")
+    every, inductor = arguments.workgroups == "all", settings.parse(arguments.inductor or ())
+    return Request(*about, arguments.max_candidates, select, every_workgroup=every, inductor=inductor)
 
 
 def arguments_of(issue: KnownIssue) -> argparse.Namespace | None:

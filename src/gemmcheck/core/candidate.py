@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     # The workgroups, counted x first, of the tiles in these batches, rows of tiles and columns of tiles.
     TileOrder = Callable[[Numbers, Numbers, Numbers], Numbers]
 
+InductorSettings = tuple[tuple[str, str], ...]  # configs, each with its value as it was typed
 Element = tuple[int, int, int]  # of the output: batch, row, column
 
 
@@ -113,6 +114,7 @@ class Candidate(ABC):
     arithmetic: Arithmetic = Arithmetic()
     function: Function = PLAIN  # the code around the GEMM, where the kernel includes it
     fusion: Fusion | None = None  # for a model's kernel, which takes its buffers in place of the operands
+    inductor: InductorSettings = ()  # the user's, under which it was offered
     time_limit: float = 600  # seconds to build and check it
 
     @abstractmethod

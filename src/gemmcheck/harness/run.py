@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 
 import pytest
 
-from gemmcheck.checker import CheckedProblem, Checker, Request
+from gemmcheck.checker import CheckedProblem, Checker, Request, jobs
 from gemmcheck.checker.keeping import Keeping
 from gemmcheck.core.results import ProblemResult
 from gemmcheck.core.target import parse_target
+from gemmcheck.inductor import settings
 from gemmcheck.reach import summary
 from gemmcheck.repro.for_reports import Illustrator
 from gemmcheck.support.errors import BadInput, CannotCheck, Exit
@@ -41,7 +42,7 @@ class SuiteRun:
         self.seed: int = getattr(config, "workerinput", {}).get("gemm_seed", own)
         folder = option.gemm_keep and config.invocation_params.dir / Path(option.gemm_keep).expanduser()
         self._keeping = Keeping.asked("--gemm-keep", folder or None, every=option.gemm_keep_all)
-        self._config = config
+        self._config, self._inductor = config, settings.parse(option.gemm_inductor or ())
         self._counts, self._lock = [0, 0], threading.Lock()  # of candidates that are checked, and begun
         self._started: dict[int, tuple[Request, Future[CheckedProblem]]] = {}
 
@@ -57,7 +58,13 @@ class SuiteRun:
     def checker(self) -> Checker:
         # An xdist worker on another machine does not have the folder.
         recording = summary.environment(self.reach_folder) if self.reach_folder.exists() else {}
-        checker = Checker(self.target_name, temporary=recording, strict=self.strict, keeping=self._keeping)
+        checker = Checker(
+            self.target_name,
+            temporary=recording,
+            strict=self.strict,
+            keeping=self._keeping,
+            inductor=self._inductor,
+        )
         checker.on_progress = self._count
         return checker
 
@@ -73,15 +80,26 @@ class SuiteRun:
         target = self.checker.target
         if need == "ck":
             return self._lacks_ck
+        if need == "grouped":
+            return (
+                None
+                if self._has_grouped_templates
+                else "needs a torch with grouped templates here, such as 2.16"
+            )
         met = {
             "gpu": (not target.emulated, "a GPU (--gemm-target gpu)"),
             "rocm": (target.is_amd and not target.emulated, "an AMD GPU"),
             "mi": (target.architecture is not None, "an MI architecture, real or emulated"),
             "emulator": (target.emulated, "an emulated target"),
             "tf32": (target.has_tf32, "TF32 in Triton"),
+            "fp8": (bool(target.fp8), "fp8 matrix instructions"),
         }
         available, what = met[need]
         return None if available else f"needs {what}; the target is {target}"
+
+    @functools.cached_property
+    def _has_grouped_templates(self) -> bool:
+        return self.checker.pool.submit(jobs.has_grouped_templates).result()
 
     @functools.cached_property
     def _lacks_ck(self) -> str | None:

@@ -19,6 +19,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from gemmcheck.inductor import recorder
+from gemmcheck.inductor import settings as user_settings
 from gemmcheck.problem import Problem
 from gemmcheck.problem.tensors import call, matmul_precision, torch_dtype
 
@@ -56,7 +57,12 @@ def choices(problem: Problem, settings: Mapping[str, Any], describe: Callable[[l
 def autotuning(problem: Problem, settings: Mapping[str, Any]) -> Iterator[None]:
     """Max-autotune, without the caches that would hide an edit to a template or a config list."""
     fresh = {"max_autotune": True, "fx_graph_cache": False, "autotune_local_cache": False}
-    with config.patch({**fresh, **settings}), matmul_precision(problem), recorder.measuring(), _with_triton():
+    with (
+        config.patch({**fresh, **settings, **user_settings.in_force()}),
+        matmul_precision(problem),
+        recorder.measuring(),
+        _with_triton(),
+    ):
         yield
 
 

@@ -1,7 +1,8 @@
 """Golden values: products computed in exact arithmetic with Python's integers, without torch or NumPy.
 
 Inputs are multiples of 1/16 below 8, so every format holds them and f32 holds every partial sum.
-The result needs rounding in the 16-bit formats, ties included. The 8-bit formats and the scales get fewer bits.
+The result needs rounding in the 16-bit formats, ties included.
+The 8-bit floats and the scales get fewer bits.
 """
 
 import hashlib

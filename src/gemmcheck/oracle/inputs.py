@@ -163,7 +163,7 @@ class Inputs:
         return form.max_exponent + 1 - math.ceil(math.log2(4 * max(terms, 1) * (alpha if alpha >= 1 else 8)))
 
     def _scale_exponent(self) -> int:
-        """The scales bring the results into the output's range. In a regular trial their product is about 2^6."""
+        """Brings the results into the output's range. In a regular trial, the odd parts give about 2^6."""
         problem, out = self.problem, self.problem.dtype_of("out").format
         if self.trial is Trial.OVERFLOW:
             return self._overflow_exponent(out) - 6

@@ -51,6 +51,15 @@ class TrialData:
             mismatch.compare(output[block], expected, place)
         return mismatch.finding()
 
+    def bounds(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The lowest and the highest right value of each element, flat."""
+        low, high = torch.zeros(2, self.problem.out.extent, dtype=torch.float64, device=self.device).unbind()
+        for (layers, *place), expected in self._expectations():
+            for flat, end in ((low, expected.low), (high, expected.high)):
+                whole = flat.view(-1, self.problem.m, self.problem.n)
+                whole[(layers if len(whole) > 1 else slice(None), *place)] = end
+        return low, high
+
     def _read(self, operand: str, index: torch.Tensor) -> torch.Tensor:
         """What a kernel finds at these indices, counted from the operand's first element."""
         shared = self.inputs.function.shared

@@ -1,15 +1,48 @@
 """A trial's inputs as Python source, so that a repro script has the very values that a kernel failed on."""
 
+import re
+import textwrap
+
+import torch
+
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.thinning import Thinning
+from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
+from gemmcheck.support.errors import CannotCheck
+
+_MOST_LISTED = 20_000  # values of one tensor
 
 
 class WrittenInputs(Inputs):
+    @property
+    def is_listed(self) -> bool:
+        """Whether the values and the bounds are written out, where their formulas would be long."""
+        return self.problem.is_special
+
+    def listed_bounds(self) -> tuple[str, str]:
+        """Of the flat output."""
+        self._refuse_long_list("out")
+        low, high = TrialData(self).bounds()
+        return _listed(low), _listed(high)
+
+    def _refuse_long_list(self, tensor: str) -> None:
+        if self.problem.tensors[tensor].extent > _MOST_LISTED:
+            raise CannotCheck(
+                f"{self.problem} did not shrink enough for a script to list the values of {tensor}"
+            )
+
     def source(self, operand: str) -> list[str]:
         """The body of a function that is `values` for the indices `i`, given `torch` and `noise`."""
+        if self.is_listed:
+            self._refuse_long_list(operand)
+            values = self.values(operand, torch.arange(self.problem.operands[operand].extent))
+            return [
+                f"values = {_listed(values)}",
+                "return torch.tensor(values, dtype=torch.float64, device=i.device)[i]",
+            ]
         lines = []
         if operand in self.function.shared:
             offset = self.problem.operands[operand].offset
@@ -52,6 +85,12 @@ class WrittenInputs(Inputs):
                     thinning, pair.index(operand), self.round, f"(i - {offset})" if offset else "i"
                 )
         return []
+
+
+def _listed(values: torch.Tensor) -> str:
+    words = (f"{each:.17g}" for each in values.tolist())
+    text = re.sub("nan|inf", r"torch.\g<0>", ", ".join(words))
+    return "\n        ".join(["[", *textwrap.wrap(text, 100)]) + "\n    ]"
 
 
 def _thinned(thinning: Thinning, side: int, round_: int, index: str) -> list[str]:

@@ -40,7 +40,7 @@ OFFSETS = TensorSpec("offs", "", "offsets")  # where each group ends
 
 @dataclass(frozen=True)
 class Op:
-    """The reference is alpha * scale_a * scale_b * (the sum of the `products`) + beta * bias, rounded once."""
+    """The reference is alpha * scale_a * scale_b * (the `products`' sum) + beta * bias, rounded once."""
 
     name: str
     operands: tuple[TensorSpec, ...]

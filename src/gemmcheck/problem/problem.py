@@ -39,7 +39,7 @@ class Problem:
 
     `batch` is None for an op without one. Strides, dtypes and `scales` of None mean the op's default. A
     default that is spelled out becomes None, so equal calls are equal values. An op that needs a bias
-    defaults to one of N elements. `groups` are sizes that add up to M, or to the size that `group_axis` names.
+    defaults to one of N elements. `groups` add up to the size that `group_axis` names.
     """
 
     op: str
@@ -345,6 +345,11 @@ class Problem:
             case "scale" | "offsets" as role:
                 return DTYPES["f32" if role == "scale" else "i32"]
         return DTYPES[self.b_dtype if tensor == "b" and self.b_dtype else self.dtype]
+
+    @property
+    def is_special(self) -> bool:
+        """Whether it has scales, groups, or operands of several dtypes or of 8 bits."""
+        return not self.spec.is_plain or self.converts_b or self.adds_bias_apart
 
     @property
     def converts_b(self) -> bool:

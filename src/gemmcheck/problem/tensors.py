@@ -24,7 +24,7 @@ def view(storage: torch.Tensor, layout: Layout) -> torch.Tensor:
 
 
 def gap_value(dtype: torch.dtype) -> float:
-    """For storage that holds no element. An integer has no NaN, but any value other than 0 spoils an exact sum."""
+    """For storage that holds no element. There is no integer NaN, but this spoils an exact sum too."""
     return math.nan if dtype.is_floating_point else _INTEGER_GAP
 
 
@@ -39,7 +39,7 @@ def comparable(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def poisoned(count: int, dtype: torch.dtype, device: str) -> torch.Tensor:
-    """Flat storage in which every element shows that it has not been written. In 8 bits that is just a NaN."""
+    """Flat storage in which every element shows that it has not been written. In 8 bits, just a NaN."""
     if dtype.itemsize == 1:
         return torch.full((count,), math.nan, dtype=dtype, device=device)
     return torch.full((count * dtype.itemsize // 2,), POISON, dtype=torch.int16, device=device).view(dtype)

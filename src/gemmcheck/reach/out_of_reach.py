@@ -20,7 +20,7 @@ _UNUSED = "no caller or default config leads there"
 
 # For a function or template that was never entered.
 _BY_NAME = {
-    _OTHER_OP: r"scale(d|_mm_epi)|scaling|get_tile_size|int_?8|int_mm|sparse|grouped|supported_striding",
+    _OTHER_OP: r"scaled_mm_v2|blockwise|get_tile_size|sparse",
     _OPT_IN: r"tma|persistent|decompose_?k|origami|autoheuristic|mmah|size_hints|shared_mem|extern_choice",
     _OTHER_DEVICE: r"mm_rocm|sm7x|BaseConfigHeuristic\._(finalize|get_extra_config)",
     _ATEN: r"^bias_addmm$",
@@ -29,7 +29,7 @@ _BY_NAME = {
 }
 # For a condition that went only one way, and for the code on its other way.
 _BY_CONDITION = {
-    _OTHER_OP: r"use_4x2_dim|mat2_transposed|USE_FAST_ACCUM",
+    _OTHER_OP: r"use_4x2_dim|mat2_transposed|BlockWise|scale_a.dtype",
     _OPT_IN: r"native_matmul|tma_template|decompose_k|origami|autoheuristic|ck_tile|prune_choices|remote"
     r"|external_matmul|use_aten_gemm|max_autotune\b",
     _OTHER_DEVICE: r'cutlass|nv_universal|use_cpp_|"cpu"',

@@ -21,6 +21,7 @@ from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, MachineCode
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import AMD_OPTIONS
 from gemmcheck.devices import current
+from gemmcheck.inductor import settings as user_settings
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout, Problem
 from gemmcheck.problem.dtypes import F32
@@ -114,7 +115,7 @@ class _Script:
         return {
             "function": written.text,
             "storages": [
-                (_variable(storage), end + _TAIL, problem.dtype_of(storage.partition("+")[0]).torch_name)
+                (_variable(storage), end + _TAIL, problem.dtype_of(storage.partition("+")[0]))
                 for storage, end in ends.items()
             ],
             "operands": [
@@ -132,6 +133,8 @@ class _Script:
                 if dynamic
             ],
             "mode": function.mode,
+            "is_grouped": problem.spec.is_grouped,
+            "bounds": inputs.listed_bounds() if inputs.is_listed and finding.kind == "wrong-result" else None,
             "tf32": problem.tf32,
         }
 
@@ -143,6 +146,7 @@ class _Script:
             return forcing | {"settings": {}, "is_eager": function.mode != "unforced"}
         with_aten = candidate is None or (isinstance(candidate, ForcedCandidate) and candidate.with_aten)
         settings = {"max_autotune": True, **inner.in_function(function).settings(with_aten=with_aten)}
+        settings |= user_settings.values(candidate.inductor if candidate else ())
         alone = candidate.alone if isinstance(candidate, ForcedCandidate) else candidate
         if isinstance(alone, CkCandidate):
             forcing |= {"choice": "rocm_.*", "instance": alone.instance.name.rpartition("-")[2]}
@@ -170,7 +174,8 @@ class _Script:
 
         steps = "".join(source.EPILOGUES[step] for step in ("relu", "clamp") if step in fused)
         return {
-            "checks_values": self.candidate is not None and finding.kind != "compile-error",
+            "checks_values": self.candidate is not None
+            and (finding.kind == "wrong-result" if problem.is_special else finding.kind != "compile-error"),
             "checks_strides": "strides" in finding.facts.get("symptom", ""),
             "raises": finding.kind in ("crash", "compile-error"),
             "may_abort": finding.facts.get("symptom") in ("worker-lost", "gpu", "trap"),

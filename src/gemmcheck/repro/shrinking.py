@@ -25,7 +25,8 @@ def shrunk(checker: Checker, failure: Failure) -> Failure:
     """Tries each simplification in turn, and keeps those that leave the fault in."""
     deadline = time.monotonic() + SECONDS
     sizes = [functools.partial(_smaller, name) for name in ("batch", "m", "n", "k")]
-    layouts = [functools.partial(_plainer, name) for name in failure.request.problem.operands]
+    operands = failure.request.problem.spec.operands
+    layouts = [functools.partial(_plainer, each.name) for each in operands if each.is_placed]
     steps: list[_Step] = [
         *layouts,
         *sizes,
@@ -72,5 +73,5 @@ def _recurrence(checker: Checker, failure: Failure, problem: Problem) -> Failure
         return [each for each in offered if culprit and each.name == culprit.name]
 
     backend = asked.backend.narrowed_to(culprit) if culprit else asked.backend
-    result = checker.check(Request(problem, backend, (trial,), select=same_name))
+    result = checker.check(Request(problem, backend, (trial,), select=same_name, inductor=asked.inductor))
     return next((each for each in failures(result) if each.likeness == failure.likeness), None)

@@ -38,6 +38,8 @@ class Entry:
         batch = batches[0] if batches else None
         if dtype not in FLOATS:
             reason = f"{dtype} cannot be checked; {', '.join(FLOATS)} can"
+            if dtype in ("fp8", "int8"):
+                reason = f"{dtype} cannot be checked from a workload file; use `gemmcheck check`"
         problem = None if reason else Problem(op, dtype, m, n, k, batch, **rest)
         return cls(op, dtype, batch, m, n, k, problem, reason)
 

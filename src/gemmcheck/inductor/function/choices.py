@@ -13,7 +13,7 @@ from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import AMD_OPTIONS, config_label
 from gemmcheck.inductor.choice import Choice, CkChoice
 from gemmcheck.inductor.ck import identify, spec
-from gemmcheck.inductor.triton.templates import config_of
+from gemmcheck.inductor.triton.templates import config_of, variant_of
 
 
 def describe(op: str, caller: Any, target: Target) -> Choice | None:
@@ -55,7 +55,7 @@ def _template(op: str, caller: Any) -> Choice:
     ]
     direct = all(node.get_name() in V.graph.graph_inputs for node in caller.input_nodes)
     return Choice(
-        f"{template}-{config_label(config)}",
+        f"{template}-{config_label(config)}{variant_of(caller)}",
         op,
         tuple(marks),
         template,

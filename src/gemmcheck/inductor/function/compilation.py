@@ -46,6 +46,7 @@ class CompiledFunction:
     function: Function
     target: Target
     forwarded: Mapping[str, Any] = field(default_factory=dict)  # AMD options for the template
+    reduction_config: int = 0
     offered: list[Choice] = field(default_factory=list)
     forced: Choice | None = None
     kernels: list[WrapperKernel] = field(default_factory=list)
@@ -77,6 +78,21 @@ class CompiledFunction:
             raise (isinstance(cause, LoweringException) and cause.__context__) or cause from None
         finally:
             PyCodeCache.cache_clear()  # an equal wrapper must not come with these kernels
+
+    @property
+    def replaces_gemm(self) -> bool:
+        """Whether generated kernels compute the product, although nothing was autotuned."""
+        return (
+            bool(self.wrapper and self.kernels)
+            and "extern_kernels." not in Path(self.wrapper.__file__).read_text()
+        )
+
+    @property
+    def reduction_configs(self) -> int:
+        """The most that any of its reduction kernels has."""
+        return max(
+            [1, *(each.reduction_configs for each in self.kernels if isinstance(each, WrapperTritonKernel))]
+        )
 
     def __call__(self, arguments: Sequence[torch.Tensor]) -> torch.Tensor:
         try:
@@ -113,7 +129,9 @@ class CompiledFunction:
             return self.wrapper
 
         def triton(_compiler: Any, name: str, text: str, *_args: Any, **_named: Any) -> WrapperKernel:
-            self.kernels.append(WrapperTritonKernel(name, text, self.target, self.forwarded))
+            self.kernels.append(
+                WrapperTritonKernel(name, text, self.target, self.forwarded, self.reduction_config)
+            )
             return self.kernels[-1]
 
         def rocm(_compiler: Any, text: str, *_args: Any, **_named: Any) -> WrapperKernel:
@@ -167,6 +185,11 @@ def define(problem: Problem, function: Function, device: str) -> tuple[Any, list
             if size in dict(function.dynamic):
                 mark(example, axis)
     return scope[source.NAME], examples
+
+
+def max_autotune_options() -> dict[str, Any]:
+    """What `mode="max-autotune"` stands for."""
+    return dict(torch._inductor.list_mode_options("max-autotune"))
 
 
 def _ahead_of_time(function: Callable[..., Any], examples: Sequence[torch.Tensor]) -> Any:

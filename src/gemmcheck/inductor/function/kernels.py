@@ -1,6 +1,7 @@
 """Stand-ins for the kernels that a generated wrapper defines. They build through the content cache."""
 
 import functools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from ctypes import c_void_p
@@ -43,17 +44,29 @@ class WrapperKernel(ABC):
 
 
 class WrapperTritonKernel(WrapperKernel):
-    """Where Inductor lists several configs, as for a pointwise kernel, this runs the first."""
+    """Of a reduction kernel's configs, this runs the one with the given number. Of any other's, the first."""
 
-    def __init__(self, name: str, source: str, target: Target, forwarded: Mapping[str, Any]) -> None:
+    def __init__(
+        self, name: str, source: str, target: Target, forwarded: Mapping[str, Any], number: int
+    ) -> None:
         super().__init__(source)
+        self._is_reduction = re.search(r"@triton_heuristics\.\w*reduction\(", source) is not None
+        self._number = number * self._is_reduction
         self._name, self._target = name, target
         self._forwarded = forwarded if "@triton_heuristics.template(" in source else {}
+
+    @property
+    def reduction_configs(self) -> int:
+        return len(load_autotuner(self.source, self._name).configs) if self._is_reduction else 0
 
     @functools.cached_property
     def built(self) -> TritonBuild:
         self._autotuner = load_autotuner(self.source, self._name)
-        self._config = self._autotuner.configs[0]
+        self._config = self._autotuner.configs[self._number % len(self._autotuner.configs)]
+        self._autotuner.configs = [self._config]
+        self._autotuner.inductor_meta["coordinate_descent_tuning"] = (
+            False  # which would go on to other configs
+        )
         return compile_first_config(self._autotuner, self._target, self._forwarded)
 
     def build(self) -> None:

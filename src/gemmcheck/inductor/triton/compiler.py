@@ -17,6 +17,7 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime.cache import get_cache_manager
 
 from gemmcheck.core.candidate import CompileError
+from gemmcheck.inductor.settings import in_force
 from gemmcheck.support import cache, kept, variables
 from gemmcheck.support.errors import diagnostic, raise_unless_upstream
 from gemmcheck.support.workers import serve
@@ -47,7 +48,7 @@ def intercepted(extra_options: Mapping[str, Any]) -> Iterator[list[TritonBuild]]
 
 
 def _build(source: Any, target: Any, options: dict[str, Any]) -> TritonBuild:
-    settings = sorted(options.items()), _compiler(target), variables.of_triton()
+    settings = sorted(options.items()), _compiler(target), variables.of_triton(), *sorted(in_force().items())
     build = functools.partial(_compile, source, target, options)
     is_fresh = kept.is_on() or variables.needs_a_fresh_build()
     key = cache.digest("triton", source.hash(), *settings)

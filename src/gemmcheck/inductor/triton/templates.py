@@ -38,6 +38,7 @@ class TemplateChoice:
     config: dict[str, int]
     operands: tuple[str, ...]
     extra_arguments: tuple[Any, ...]
+    variant: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +89,11 @@ def config_of(choice: Any) -> dict[str, int]:
     return {key: int(values[key]) for key in KEYS if key in values}
 
 
+def variant_of(choice: Any) -> str:
+    """For its name, where a template has a block size that no config holds: -q4 for BLOCK_Q=4."""
+    return "".join(f"-q{size}" for size in re.findall(r"\bBLOCK_Q=(\d+)", choice.description))
+
+
 def _stands_alone(choice: Any, problem: Problem) -> bool:
     return (
         isinstance(choice, TritonTemplateCaller)
@@ -104,6 +110,7 @@ def _describe(choice: Any) -> TemplateChoice:
         config=config_of(choice),
         operands=tuple(dict.fromkeys(node.get_name() for node in choice.input_nodes)),
         extra_arguments=tuple(map(int, request.extra_args)),
+        variant=variant_of(choice),
     )
 
 
@@ -114,6 +121,10 @@ def heuristics_module() -> Any:
         except ModuleNotFoundError:
             continue
     raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
+
+
+def has_grouped_templates_for_rocm() -> bool:
+    return hasattr(mm_grouped, "has_grouped_mm_triton_support")
 
 
 def turn_off_origami() -> None:

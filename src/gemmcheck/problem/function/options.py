@@ -15,7 +15,7 @@ from gemmcheck.support.errors import BadInput
 
 VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "passed")
 FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
-MODES = ("forced", "padded", "unfused", "sole", "unbacked", "aot", "unforced")
+MODES = ("forced", "padded", "unfused", "sole", "unbacked", "aot", "unforced", "tuned")
 CLAMP = (-3, 5)
 _SIZES = ("batch", "m", "n", "k")
 
@@ -86,7 +86,7 @@ class Function:
 
     def check(self, problem: Problem) -> None:
         """Raises `BadInput` if this function cannot be written for the problem."""
-        if not problem.spec.is_plain or problem.b_dtype or problem.bias_dtype:
+        if problem.is_special:
             self._check_mixed(problem)
         if problem.bias is None and ("bias" in self.shared or "add" in self.fused):
             raise BadInput(f"function {self}: {problem.op} has no bias; addmm and baddbmm do")

@@ -1,0 +1,53 @@
+"""`torch._grouped_mm` and its scaled form are right in each 2D and 3D form, whatever the groups' sizes."""
+
+import pytest
+from hypothesis import strategies as st
+
+from gemmcheck.backends.aten import Aten
+from gemmcheck.cases.functions import through_triton
+from gemmcheck.cases.special import a_few, grouped_problems, in_fp8_of
+from gemmcheck.checker import Request
+from gemmcheck.oracle.trials import Trial
+from gemmcheck.problem import Problem
+
+pytestmark = pytest.mark.needs("grouped")
+# Each has an empty group and a ragged one. Along M there is also one of a single row.
+FORMS = ["140x32x80-groups7:0:132:1", "40x96x80-ngroups16:0:80", "40x32x112-kgroups16:0:96", "3x40x32x80"]
+SCALED = [pytest.param(f"scaled_grouped_mm-E4M3-{form}", marks=pytest.mark.needs("fp8")) for form in FORMS]
+PLAIN = [f"grouped_mm-bf16-{form}" for form in FORMS]
+OTHER_LAYOUTS = [
+    "grouped_mm-f16-136x32x80-a1:136-b2560:1:80-groups8:0:128",
+    "grouped_mm-f32-40x32x72-kgroups8:0:64",
+]
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [*PLAIN, *SCALED, *(pytest.param(each, marks=pytest.mark.tier("premerge")) for each in OTHER_LAYOUTS)],
+)
+def test_every_trial_is_right(gemm, problem):
+    gemm.check(a_few(in_fp8_of(gemm.target, problem), gemm.run.by_tier(2, 8, None)))
+
+
+def test_results_equal_the_golden_values(gemm):
+    problem = Problem.parse("grouped_mm-bf16-17x16x32-groups7:0:9:1")
+    gemm.check(Request(problem, trials=(Trial.GOLDEN,), max_candidates=gemm.run.by_tier(2, 8, None)))
+
+
+def test_any_groups(gemm):
+    gemm.holds_for(st.builds(a_few, grouped_problems(), st.just(1)), examples=(1, 8, 80))
+
+
+def test_a_fused_epilogue_follows_each_group(gemm):
+    gemm.check(through_triton(Problem.parse(PLAIN[0]), "fused=relu"))
+
+
+def test_the_experts_of_a_production_size_are_right(gemm):
+    problem = Problem.parse("grouped_mm-bf16-8192x4096x1024-groups1500:0:37:2048:1:4606")
+    gemm.check(Request(problem, max_candidates=gemm.run.by_tier(1, 4, None)))
+
+
+@pytest.mark.needs("gpu")
+@pytest.mark.parametrize("problem", [*PLAIN, *SCALED])
+def test_aten_is_right(gemm, problem):
+    gemm.check(Request(in_fp8_of(gemm.target, problem), Aten()))
