@@ -1,4 +1,4 @@
-"""Checks one large tile on a problem, and prints what its worker spent. The first release runs this too."""
+"""Checks one square tile on a problem, and prints what its worker spent. The first release runs this too."""
 
 import json
 import os
@@ -13,13 +13,12 @@ import psutil
 from gemmcheck.checker import Checker, Request
 from gemmcheck.problem import Problem
 
-TILE = "-256x256x64-g4-s2-w8-"
-
 
 def main() -> None:
     os.environ["GEMMCHECK_WORKERS"] = "1"
-    problem = Problem.parse(sys.argv[1])
-    request = Request(problem, select=lambda offered: [each for each in offered if TILE in each.name])
+    problem, side = Problem.parse(sys.argv[1]), int(sys.argv[2])
+    tile = f"-{side}x{side}x64-"
+    request = Request(problem, select=lambda offered: [each for each in offered if tile in each.name][:1])
     with Checker("gfx942") as checker:
         checker.offer(request)  # so that the worker's imports are not counted
         [worker] = psutil.Process().children()
@@ -34,7 +33,7 @@ def main() -> None:
             if is_done:
                 break
         [candidate] = job.result().candidates
-    workgroups = round(candidate.share * (problem.m // 256) * (problem.n // 256))
+    workgroups = round(candidate.share * (problem.m // side) * (problem.n // side))
     print(json.dumps({"status": candidate.status, "seconds": seconds, "mib": peak, "workgroups": workgroups}))
 
 

@@ -24,8 +24,8 @@ def python(tree: Path, *arguments: object, timeout: float | None = None) -> str:
     return subprocess.check_output(command, cwd=tree, env=environment, text=True, timeout=timeout)
 
 
-def one_tile(tree: Path, problem: str) -> dict:
-    spent = json.loads(python(tree, HERE / "_one_tile.py", problem))
+def one_tile(tree: Path, problem: str, side: int) -> dict:
+    spent = json.loads(python(tree, HERE / "_one_tile.py", problem, side))
     assert spent["status"] == "passed", spent
     return spent
 
@@ -35,7 +35,7 @@ def instructions(tree: Path) -> str:
 
 
 def workgroup(tree: Path) -> str:
-    runs = [one_tile(tree, "mm-bf16-2048x4096x3200") for _ in range(3)]  # the first also compiles
+    runs = [one_tile(tree, "mm-bf16-2048x4096x3200", 256) for _ in range(3)]  # the first also compiles
     seconds, count = min(each["seconds"] for each in runs), runs[0]["workgroups"]
     return f"{seconds / count:.3f} s of CPU for each of {count} workgroups"
 
@@ -50,7 +50,7 @@ def long_k(tree: Path) -> str:
 
 
 def memory(tree: Path) -> str:
-    short, long = (one_tile(tree, f"mm-bf16-256x256x{k}")["mib"] for k in (2**14, 2**20))
+    short, long = (one_tile(tree, f"mm-bf16-64x64x{k}", 64)["mib"] for k in (2**14, 2**20))
     return f"{long} MiB against {short} MiB, or {long / short:.2f} times"
 
 

@@ -34,8 +34,10 @@ def mfma(form, *, result=0, a=100, b=108, c=None):
     elif form.dtype == "bf16" and bits == 64:
         suffix += "_1K"
     sources = f"{v(a, bits // 32)}, {v(b, bits // 32)}, {v(result if c is None else c, size)}"
-    name = f"V_MFMA_{'I' if form.dtype == 'i8' else 'F'}32_{form.size}X{form.size}X{form.depth}{suffix}_vgprcd_e64"
-    return f"{v(result, size)} = {name} {sources}, 0, 0{', 0' * (bits < 256)}, implicit $mode, implicit $exec"
+    kind = "I32" if form.dtype == "i8" else "F32"
+    name = f"V_MFMA_{kind}_{form.size}X{form.size}X{form.depth}{suffix}_vgprcd_e64"
+    modifiers = "0, 0" if bits == 256 else "0, 0, 0"
+    return f"{v(result, size)} = {name} {sources}, {modifiers}, implicit $mode, implicit $exec"
 
 
 def move(to, source=120):

@@ -25,7 +25,9 @@ def test_the_command_regenerates_the_stored_files_without_torch_or_numpy(tmp_pat
     assert regenerated == stored
 
 
-@pytest.mark.parametrize("problem", golden.stored_problems(), ids=str)
+@pytest.mark.parametrize(
+    "problem", [each for each in golden.stored_problems() if not each.is_special], ids=str
+)
 def test_golden_values_accept_the_float64_result_and_not_its_neighbour(problem):
     case = TrialData(Inputs(problem, Trial.GOLDEN))
     operands = [view(case.storages[name], layout).double() for name, layout in problem.operands.items()]

@@ -8,6 +8,7 @@ from edited_kernels import Edit, check_edited
 
 from gemmcheck.checker import jobs
 from gemmcheck.commands import check_options
+from gemmcheck.oracle import golden
 from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.large_data import LargeData
 from gemmcheck.oracle.trial_data import TrialData
@@ -29,6 +30,7 @@ PROBLEMS = [
     "scaled_grouped_mm-e4m3fn-5x8x32-kgroups16:0:16",
     "scaled_grouped_mm-e4m3fn-2x5x8x16",
 ]
+STORED = [each for each in golden.stored_problems() if each.is_special]
 
 
 def by_definition(problem, a, b, scale_a=None, scale_b=None, bias=0, offs=None):
@@ -57,10 +59,10 @@ def test_an_id_and_its_arguments_give_back_the_problem(text):
     assert check_options.request_of(parser.parse_args(problem.arguments())).problem == problem
 
 
-@pytest.mark.parametrize("problem", map(Problem.parse, PROBLEMS), ids=PROBLEMS)
+@pytest.mark.parametrize("problem", [*map(Problem.parse, PROBLEMS), *STORED], ids=str)
 def test_every_trial_accepts_the_definition_and_no_shifted_result(problem):
     dtype, largest = torch_dtype(problem, "out"), problem.dtype_of("out").format.saturates_at
-    for trial in every_trial(problem):
+    for trial in [Trial.GOLDEN] if problem in STORED else every_trial(problem):
         data = TrialData(Inputs(problem, trial))
         operands = {
             name: view(data.storages[name], layout).double() for name, layout in problem.operands.items()
@@ -69,7 +71,7 @@ def test_every_trial_accepts_the_definition_and_no_shifted_result(problem):
         exact = exact.clamp(-largest, largest) if largest else exact
         assert data.judge(exact.to(dtype)) is None, trial
         assert data.judge(exact.roll(1, -1).to(dtype)) is not None, trial
-        for region in LargeData(data.inputs).regions(stored=True):
+        for region in () if problem in STORED else LargeData(data.inputs).regions(stored=True):
             small = data.storages[region.name][problem.operands[region.name].offset :]
             large = torch.from_numpy(region.data).view(small.dtype)
             torch.testing.assert_close(large.double(), small.double(), rtol=0, atol=0, equal_nan=True)

@@ -4,13 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gemmcheck.cases.special import grouped_problems, scaled_problems
 from gemmcheck.cases.strategies import problems
 from gemmcheck.commands import check_options
 from gemmcheck.core.triton_config import TritonConfig
-from gemmcheck.problem import OPS, Layout, Problem
+from gemmcheck.problem import PLAIN_OPS, Layout, Problem
 from gemmcheck.support.errors import BadInput
 
-any_problem = st.one_of(problems(op.name, dtype) for op in OPS.values() for dtype in op.dtypes)
+any_problem = st.one_of(
+    *(problems(op.name, dtype) for op in PLAIN_OPS.values() for dtype in op.dtypes),
+    scaled_problems(("e4m3fn", "e5m2")),
+    grouped_problems(),
+)
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 

@@ -13,7 +13,7 @@ from gemmcheck.harness.run import RUN, TIERS, SuiteRun
 
 _MARKERS = (
     "tier(name): runs from this tier up; smoke by default",
-    "needs(*what): skipped without gpu, rocm, mi, emulator, tf32 or ck",
+    "needs(*what): skipped without gpu, rocm, mi, emulator, tf32, fp8, grouped or ck",
     "known_issue(id, may_be_absent=False): shows this entry of known_issues.toml; it is reported if not",
 )
 DESELECTED = pytest.StashKey[Counter[str]]()  # how many tests, by the reason

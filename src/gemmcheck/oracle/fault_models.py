@@ -76,6 +76,14 @@ def _buffer_limit(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
             yield block.highest_indices(name, matrix) * size >= min(matrix.extent * size % 2**32, 2**31)
 
 
+def _scale_by_column(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """A's scale is taken by the column instead of the row. What lies past its end may be anything."""
+    problem = block.inputs.problem
+    if problem.scales == "row":
+        yield ~block.expect({"scale_a": Layout((1, problem.n), (0, 1))}).wrong(output)
+        yield block.columns >= problem.m
+
+
 MODELS: dict[str, Model] = {
     "dropped-scalars": _dropped_scalars,
     "bias-per-split": _bias_per_split,
@@ -83,6 +91,7 @@ MODELS: dict[str, Model] = {
     "lost-offset": _lost_offset,
     "integer-cast": _integer_cast,
     "buffer-limit": _buffer_limit,
+    "scale-by-column": _scale_by_column,
 }
 
 
