@@ -71,3 +71,7 @@ class Layout:
     def axes_by_stride(self) -> list[int]:
         axes = (axis for axis, size in enumerate(self.distinct_shape) if size > 1)
         return sorted(axes, key=self.strides.__getitem__)
+
+
+def joined(values: tuple[object, ...], separator: str) -> str:
+    return separator.join(map(str, values))

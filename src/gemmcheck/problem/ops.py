@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gemmcheck.problem.dtypes import FLOATS, FP8
+from gemmcheck.problem.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class TensorSpec:
     @property
     def is_placed(self) -> bool:
         return self.role in ("factor", "bias")
+
+    def default_strides(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if self.by_column:
+            return Layout.contiguous((*shape[:-2], shape[-1], shape[-2])).transposed.strides
+        return Layout.contiguous(shape).strides
 
 
 A, B = TensorSpec("a", "mk"), TensorSpec("b", "kn")

@@ -10,17 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemmcheck.problem.dtypes import DTYPES, Dtype
-from gemmcheck.problem.layout import Layout
+from gemmcheck.problem.layout import Layout, joined
 from gemmcheck.problem.ops import FACTORS, OPS, Op, TensorSpec
+from gemmcheck.problem.rules import check_and_settle
 from gemmcheck.support.errors import BadInput
 
 __all__ = ["Layout", "Problem", "parse_bias", "parse_integers"]
 
-MAX_SIZE = 2**31 - 1
-MAX_BYTES = 288 * 2**30  # the memory of the largest MI GPU
-MAX_GROUPS = 1023  # torch's own limit
-
-_BIAS_DTYPES = ("f16", "bf16", "f32")
 _SCALE_SHAPES = {"tensor": (), "1": (1,), "1x1": (1, 1)}
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _ID = re.compile(
@@ -70,136 +66,7 @@ class Problem:
     group_axis: str = "m"
 
     def __post_init__(self) -> None:
-        if self.op not in OPS:
-            raise BadInput(f"op {self.op!r} is not one of {', '.join(OPS)}")
-        self._check_dtypes()
-        self._check_sizes()
-        self._check_groups()
-        self._check_scales()
-        if (not self.spec.has_scalars and (self.alpha, self.beta) != (1, 1)) or (
-            not self.spec.has_bias
-            and (self.bias is not None or any(self._placement("bias")) or self.bias_dtype)
-        ):
-            able = " and ".join(name for name, op in OPS.items() if op.has_scalars)
-            what = (
-                "alpha or beta, and a bias only with --bias"
-                if self.spec.may_have_bias
-                else "bias, alpha or beta"
-            )
-            raise BadInput(f"{self.op} takes no {what}; {able} do")
-        if self.spec.has_bias:
-            self._settle("bias", (self.n,) if self.bias is None else self.bias)
-            self._check_epilogue()
-        for name in FACTORS:
-            if name not in self.spec.factors and self._placement(name) != (None, 0):
-                raise BadInput(
-                    f"{self.op} has no operand {name}, so it takes no {name}-strides or {name}-offset"
-                )
-        for operand in (each for each in self.spec.operands if each.is_placed):
-            layout = self._layout(operand)
-            _check_layout(operand.name, layout)
-            if layout.strides == _default_strides(operand, layout.shape):
-                self._settle(f"{operand.name}_strides", None)
-        self._check_factor_layouts()
-        if self.bytes > MAX_BYTES:
-            raise BadInput(
-                f"shape {self.shape} with these strides and offsets needs {self.bytes >> 30} GiB; "
-                f"the limit is {MAX_BYTES >> 30} GiB, the memory of the largest MI GPU"
-            )
-
-    def _settle(self, field: str, value: object) -> None:
-        object.__setattr__(self, field, value)
-
-    def _check_dtypes(self) -> None:
-        op = self.spec
-        if self.dtype not in op.dtypes:
-            raise BadInput(f"dtype {self.dtype!r} is not one of {', '.join(op.dtypes)}")
-        out = op.default_out or self.dtype
-        self._check_dtype("out", "the output", out, op.out_dtypes.get(self.dtype, ()))
-        family = self.dtype.endswith("fnuz")
-        self._check_dtype(
-            "b", "B", self.dtype, tuple(each for each in op.b_dtypes if each.endswith("fnuz") == family)
-        )
-        self._check_dtype("bias", "the bias", self._default_bias_dtype, _BIAS_DTYPES[: 2 if op.scales else 3])
-
-    def _check_dtype(self, tensor: str, words: str, default: str, others: tuple[str, ...]) -> None:
-        given = getattr(self, f"{tensor}_dtype")
-        if given in DTYPES and DTYPES[given].torch_name == DTYPES[default].torch_name:
-            self._settle(f"{tensor}_dtype", None)
-        elif given is not None and given not in others:
-            allowed = " or ".join(dict.fromkeys((default, *others)))
-            raise BadInput(
-                f"{tensor}-dtype {given!r}: {words} of {self.op} in {self.dtype} must be {allowed}"
-            )
-
-    def _check_sizes(self) -> None:
-        batched = self.spec.batched
-        if batched != (self.batch is not None):
-            raise BadInput(f"shape {self.shape}: {self.op} takes {'BxMxNxK' if batched else 'MxNxK'}")
-        if not all(0 <= size <= MAX_SIZE for size in (*self._batch, self.m, self.n, self.k)):
-            raise BadInput(f"shape {self.shape}: sizes run from 0 to the limit of {MAX_SIZE}")
-        if self.op == "scaled_mm" and (self.k % 16 or self.n % 16):
-            raise BadInput(f"shape {self.shape}: torch's {self.op} needs N and K to be multiples of 16")
-
-    def _check_groups(self) -> None:
-        if not self.spec.is_grouped:
-            if self.groups is not None or self.group_axis != "m":
-                able = " and ".join(name for name, op in OPS.items() if op.is_grouped)
-                raise BadInput(f"{self.op} takes no groups; {able} do")
-        elif (self.groups is None) == (self.batch is None) or (
-            self.groups is None and self.group_axis != "m"
-        ):
-            raise BadInput(f"{self.op} takes either groups with a shape MxNxK, or a shape BxMxNxK without")
-        elif self.groups is not None:
-            self._settle("groups", tuple(self.groups))
-            if self.group_axis not in ("m", "n", "k"):
-                raise BadInput(f"group-axis {self.group_axis!r} is not one of m, n, k")
-            if not 0 < len(self.groups) <= MAX_GROUPS:
-                raise BadInput(f"there are {len(self.groups)} groups; torch takes 1 to {MAX_GROUPS}")
-            if min(self.groups) < 0 or sum(self.groups) != getattr(self, self.group_axis):
-                size, axis = getattr(self, self.group_axis), self.group_axis.upper()
-                raise BadInput(
-                    f"groups {_join(self.groups, ',')} must be sizes that add up to {axis} = {size}"
-                )
-
-    def _check_scales(self) -> None:
-        shapes = self.spec.scales
-        if not shapes and (self.scales or self.fast_accum):
-            able = " and ".join(name for name, op in OPS.items() if op.scales)
-            raise BadInput(f"{self.op} takes no scales or fast-accum; {able} do")
-        if self.scales is not None and self.scales not in shapes:
-            raise BadInput(f"scales {self.scales!r}: those of {self.op} are {' or '.join(shapes)}")
-        self._settle("scales", None if self.scales in shapes[:1] else self.scales)
-
-    def _check_factor_layouts(self) -> None:
-        for name in self.spec.factors if self.spec.scales or self.spec.is_grouped else ():
-            layout, step = self._layout(self.spec.tensors[name]), 16 // self.dtype_of(name).size
-            along_k = layout if name == "a" else layout.transposed
-            ways = [along_k] if self.spec.scales else [along_k, along_k.transposed]
-            pitches = [
-                way.strides[-2] for way in ways if way.strides[-1] == 1 and way.strides[-2] >= way.shape[-1]
-            ]
-            if layout.extent and not any(pitch % step == 0 or not self.spec.is_grouped for pitch in pitches):
-                lines = ("rows" if name == "a" else "columns") if self.spec.scales else "rows or columns"
-                apart = f", a multiple of {step} elements apart" * self.spec.is_grouped
-                raise BadInput(
-                    f"{name} has the strides {_join(layout.strides, ',')}; "
-                    f"torch's {self.op} needs its {lines} to be contiguous{apart}"
-                )
-
-    def _check_epilogue(self) -> None:
-        bias, out = self.bias or (), self.out.shape
-        pairs = zip(reversed(bias), reversed(out), strict=False)
-        if len(bias) > len(out) or any(size not in (1, wanted) for size, wanted in pairs):
-            raise BadInput(f"bias {_join(bias, 'x')} does not broadcast to the output, {_join(out, 'x')}")
-        if self.spec.scales and (bias != (self.n,) or self.bias_strides not in (None, (1,))):
-            raise BadInput(f"the bias of {self.op} must be {self.n} contiguous elements, one for each column")
-        if self.adds_bias_apart and (self.alpha, self.beta) != (1, 1):
-            raise BadInput("a bias of another dtype is added as in a @ b + bias, which has no alpha or beta")
-        for name, value in (("alpha", self.alpha), ("beta", self.beta)):
-            if not abs(value) < 2.0**127:
-                raise BadInput(f"{name} {value} is not a finite f32 number")
-            self._settle(name, int(value) if value == int(value) and abs(value) < 2**31 else value)
+        check_and_settle(self)
 
     @classmethod
     def of(cls, op: str, shape: str, dtype: str, **rest: Any) -> Problem:
@@ -235,11 +102,11 @@ class Problem:
     def __str__(self) -> str:
         parts = [self.op, self.dtype, self.shape]
         for name in self.spec.factors:
-            strides, offset = self._placement(name)
+            strides, offset = self.placement(name)
             if strides or offset:
-                parts.append(name + _join(strides or (), ":") + (f"+{offset}" if offset else ""))
+                parts.append(name + joined(strides or (), ":") + (f"+{offset}" if offset else ""))
         if self.bias is not None:
-            placed = _join((self._bias_text, *(self.bias_strides or ())), ":")
+            placed = joined((self._bias_text, *(self.bias_strides or ())), ":")
             parts.append(f"bias{placed}" + f"+{self.bias_offset}" * bool(self.bias_offset))
         parts += [
             f"{name}{value}" for name, value in (("alpha", self.alpha), ("beta", self.beta)) if value != 1
@@ -252,7 +119,7 @@ class Problem:
         }
         parts += [f"{name}{word}" for name, word in words.items() if word] + ["fast"] * self.fast_accum
         if self.groups:
-            parts.append(f"{self.group_axis.strip('m')}groups{_join(self.groups, ':')}")
+            parts.append(f"{self.group_axis.strip('m')}groups{joined(self.groups, ':')}")
         return "-".join(parts)
 
     def __repr__(self) -> str:
@@ -261,10 +128,10 @@ class Problem:
     def arguments(self) -> list[str]:
         """The arguments of `gemmcheck check` that describe this problem."""
         options: dict[str, object] = {
-            **{f"{name}-strides": _join(self._placement(name)[0] or (), ",") for name in self.spec.factors},
-            **{f"{name}-offset": self._placement(name)[1] or "" for name in self.spec.factors},
+            **{f"{name}-strides": joined(self.placement(name)[0] or (), ",") for name in self.spec.factors},
+            **{f"{name}-offset": self.placement(name)[1] or "" for name in self.spec.factors},
             "bias": "" if self.bias is None else self._bias_text,
-            "bias-strides": _join(self.bias_strides or (), ","),
+            "bias-strides": joined(self.bias_strides or (), ","),
             "bias-offset": self.bias_offset or "",
             "alpha": "" if self.alpha == 1 else self.alpha,
             "beta": "" if self.beta == 1 else self.beta,
@@ -272,7 +139,7 @@ class Problem:
             "b-dtype": self.b_dtype or "",
             "bias-dtype": self.bias_dtype or "",
             "scales": self.scales or "",
-            "groups": _join(self.groups or (), ","),
+            "groups": joined(self.groups or (), ","),
             "group-axis": self.group_axis.strip("m"),
         }
         words = [self.op, "--shape", self.shape, "--dtype", self.dtype, *["--fast-accum"] * self.fast_accum]
@@ -284,7 +151,7 @@ class Problem:
 
     @property
     def shape(self) -> str:
-        return _join((*self._batch, self.m, self.n, self.k), "x")
+        return joined((*self._batch, self.m, self.n, self.k), "x")
 
     @property
     def spec(self) -> Op:
@@ -341,7 +208,7 @@ class Problem:
             case "out":
                 return DTYPES[self.out_dtype or self.spec.default_out or self.dtype]
             case "bias":
-                return DTYPES[self.bias_dtype or self._default_bias_dtype]
+                return DTYPES[self.bias_dtype or self.default_bias_dtype]
             case "scale" | "offsets" as role:
                 return DTYPES["f32" if role == "scale" else "i32"]
         return DTYPES[self.b_dtype if tensor == "b" and self.b_dtype else self.dtype]
@@ -394,7 +261,7 @@ class Problem:
             call = f"(a @ b + bias).to({out})"
         return re.sub(r"\bb\b", "b.to(a.dtype)", call) if self.converts_b else call
 
-    def _placement(self, operand: str) -> tuple[tuple[int, ...] | None, int]:
+    def placement(self, operand: str) -> tuple[tuple[int, ...] | None, int]:
         """Its strides and offset."""
         return getattr(self, f"{operand}_strides"), getattr(self, f"{operand}_offset")
 
@@ -408,8 +275,8 @@ class Problem:
         else:  # the factor that the groups do not divide has a matrix for each of them
             layers = (self.layers,) if self.groups and self.group_axis not in operand.axes else self._batch
             shape = (*layers, *(getattr(self, axis) for axis in operand.axes))
-        strides, offset = self._placement(operand.name)
-        return Layout(shape, _default_strides(operand, shape) if strides is None else strides, offset)
+        strides, offset = self.placement(operand.name)
+        return Layout(shape, operand.default_strides(shape) if strides is None else strides, offset)
 
     def _scale_shape(self, name: str) -> tuple[int, ...]:
         axis = "m" if name == "scale_a" else "n"
@@ -421,7 +288,7 @@ class Problem:
         return self.layers, size
 
     @property
-    def _default_bias_dtype(self) -> str:
+    def default_bias_dtype(self) -> str:
         return self.dtype if self.spec.is_plain else "f16" if self.out_dtype == "f16" else "bf16"
 
     @property
@@ -430,18 +297,12 @@ class Problem:
 
     @property
     def _bias_text(self) -> str:
-        return _join(self.bias or (), "x") or "scalar"
+        return joined(self.bias or (), "x") or "scalar"
 
 
 @functools.cache
 def _spec(op: str, bias: bool, batch: bool, groups: bool) -> Op:
     return OPS[op].having(bias=bias, batch=batch, groups=groups)
-
-
-def _default_strides(operand: TensorSpec, shape: tuple[int, ...]) -> tuple[int, ...]:
-    if operand.by_column:
-        return Layout.contiguous((*shape[:-2], shape[-1], shape[-2])).transposed.strides
-    return Layout.contiguous(shape).strides
 
 
 def parse_integers(name: str, text: str, separator: str) -> tuple[int, ...]:
@@ -453,19 +314,3 @@ def parse_integers(name: str, text: str, separator: str) -> tuple[int, ...]:
 
 def parse_bias(text: str) -> tuple[int, ...]:
     return () if text.lower() in ("scalar", "()") else parse_integers("bias", text, "x")
-
-
-def _check_layout(name: str, layout: Layout) -> None:
-    strides = _join(layout.strides, ",")
-    if len(layout.strides) != len(layout.shape):
-        raise BadInput(
-            f"{name}-strides {strides}: {name} has {len(layout.shape)} dimensions, each with a stride"
-        )
-    if not all(0 <= stride < 2**62 for stride in layout.strides):
-        raise BadInput(f"{name}-strides {strides}: strides run from 0 to 2^62")
-    if layout.offset < 0:
-        raise BadInput(f"{name}-offset {layout.offset} is negative")
-
-
-def _join(values: tuple[object, ...], separator: str) -> str:
-    return separator.join(map(str, values))

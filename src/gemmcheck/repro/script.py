@@ -8,7 +8,7 @@ import textwrap
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
@@ -29,6 +29,9 @@ from gemmcheck.problem.function import source
 from gemmcheck.problem.function.options import Function, size_names
 from gemmcheck.repro.failure import Failure
 from gemmcheck.support import variables
+
+if TYPE_CHECKING:
+    from gemmcheck.oracle.written_inputs import WrittenInputs
 
 _TAIL = 4096  # elements of NaN after each operand, which spoil the result of a read past its end
 _WAITS = ("s_waitcnt", "s_barrier", "s_nop")
@@ -119,7 +122,7 @@ class _Script:
                 for storage, end in ends.items()
             ],
             "operands": [
-                (name, _variable(storage), _view(layout), inputs.source(name))
+                (name, _variable(storage), _view(layout), self._values(inputs, name))
                 for name, (storage, layout) in places.items()
             ],
             "arguments": [
@@ -137,6 +140,13 @@ class _Script:
             "bounds": inputs.listed_bounds() if inputs.is_listed and finding.kind == "wrong-result" else None,
             "tf32": problem.tf32,
         }
+
+    def _values(self, inputs: WrittenInputs, operand: str) -> list[str]:
+        """A list of values would only lengthen a script that never looks at the result."""
+        is_needless = (
+            self.finding.kind != "wrong-result" and self.problem.spec.tensors[operand].role != "offsets"
+        )
+        return ["return i * 0 + 1"] if inputs.is_listed and is_needless else inputs.source(operand)
 
     def _forcing(self) -> dict[str, Any]:
         candidate, function = self.candidate, self._function
