@@ -4,7 +4,7 @@ import pytest
 
 from gemmcheck.cases.designed import DesignedCases
 from gemmcheck.cases.survey import SCALARS
-from gemmcheck.problem import DTYPES
+from gemmcheck.problem.dtypes import FLOATS
 from gemmcheck.problem.layouts import arranged, bias_names, layout_names
 
 pytestmark = pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_every_op_has_golden_values_in_every_dtype(design):
         (case.problem.op, case.problem.dtype)
         for case in (each.values[0] for each in design.each_op_and_dtype())
     }
-    assert pairs == {(op, dtype) for op in design.ops for dtype in DTYPES}
+    assert pairs == {(op, dtype) for op in design.ops for dtype in FLOATS}

@@ -78,14 +78,8 @@ def test_a_record_becomes_the_torch_call_that_made_it(listed, line, problem):
             "mm-complex64-3x7x5",
             "complex64",
         ),
-        (
-            "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_32_3_16_ld_16_16_32_rw_0_bias_Half",
-            "addmm-fp8-3x32x16",
-            "fp8",
-        ),
         (BENCH.replace("d_type bf16_r", "d_type f32_r"), "mm-bf16-30x70x50", "mixed dtypes"),
         (BENCH + " --gradient", "mm-bf16-30x70x50", "gradient"),
-        ("AUTOTUNE int_mm(30x50, 50x70)\ndtypes: torch.int8, torch.int8", "int_mm-int8-30x70x50", "int8"),
     ],
 )
 def test_a_gemm_that_cannot_be_checked_is_listed_with_the_reason(read, line, problem, cause):

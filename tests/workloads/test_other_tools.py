@@ -23,6 +23,8 @@ HALVES = """"('c10::BFloat16', 'c10::BFloat16')","(True, False)",1.5,"""
     ("text", "expected"),
     [
         (f"{AITER}True,torch.bfloat16,torch.bfloat16,False,False", {"addmm-bf16-8x32x64-b1:64-bias32": 1}),
+        ("M,N,K,q_dtype_w\n8,32,64,torch.float8_e4m3fn", {"scaled_mm-e4m3fn-8x32x64": 1}),
+        ("M,N,K,dtype,q_dtype_w\n8,32,64,bf16,torch.int8", {"mm-bf16-8x32x64-b1:64-btypei8": 1}),
         ("B,M,N,K,dtype,out_dtype\n2,8,32,64,half,float", {"bmm-f16-2x8x32x64-outf32": 1}),
         (f'{LENS}aten::mm,8,32,64,1,False,"(64, 1)","(1, 64)",{HALVES}7', {"mm-bf16-8x32x64-b1:64": 7}),
         (f'{LENS}aten::addmm,8,32,64,1,True,"(64, 1)","(32, 1)",{HALVES}2', {"addmm-bf16-8x32x64-bias32": 2}),
@@ -39,8 +41,7 @@ def test_a_table_is_understood(listed, text, expected):
 @pytest.mark.parametrize(
     ("text", "name", "reason"),
     [
-        ("M,N,K,q_dtype_w\n8,32,64,torch.float8_e4m3fn", "mm-fp8-8x32x64", "fp8"),
-        ("M,N,K,dtype,q_dtype_w\n8,32,64,bf16,torch.int8", "mm-int8-8x32x64", "int8"),
+        ("M,N,K,dtype,q_dtype_w\n8,32,64,bf16,torch.float8_e4m3fn", "mm-bf16-8x32x64", "mixed dtypes"),
         ("M,N,K,dtype,outdtype\n8,32,64,torch.bfloat16,torch.float32", "mm-bf16-8x32x64", "to ATen"),
         (f"{AITER}False,bf16,bf16,True,False", "mm-bf16-8x32x64", "'scaleab' is 'True'"),
         ("m,n,k,dtype,weight layout\n8,32,64,f16,packed", "mm-f16-8x32x64", "may change the GEMM"),
@@ -111,7 +112,7 @@ def test_a_real_profiler_trace(tmp_path):
         "addmm-bf16-8x32x64-b1:64-bias32": 2,
         "baddbmm-bf16-2x4x4x64-b256:1:64-bias2x4x1:256:64:1-alpha0.5-beta2": 1,
         "mm-f32-4x4x64-b1:64": 1,
-        "int_mm-int8-32x16x8": 1,
+        "int_mm-i8-32x16x8": 1,
     }
 
 

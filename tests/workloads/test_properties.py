@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gemmcheck.problem import DTYPES, Problem
+from gemmcheck.problem import Problem
+from gemmcheck.problem.dtypes import FLOATS
 from gemmcheck.support.errors import BadInput
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -28,7 +29,7 @@ def problems(draw):
         leading = inner + draw(st.sampled_from([0, 0, 1, 64]))
         return (leading * outer,) * bool(batch) + ((1, leading) if by_column else (leading, 1))
 
-    return Problem(op, draw(st.sampled_from(list(DTYPES))), m, n, k, batch, strides(m, k), strides(k, n))
+    return Problem(op, draw(st.sampled_from(FLOATS)), m, n, k, batch, strides(m, k), strides(k, n))
 
 
 def blas(problem):

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from gemmcheck.problem import PLAIN_OPS, Layout
+from gemmcheck.problem import OPS, PLAIN_OPS, Layout
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
+from gemmcheck.workloads.special_calls import Argument, call_of
 from gemmcheck.workloads.values import ASSUMED_DTYPE, NO_DTYPE, Defaults, dtype_named, shown, whole_number
 
 HEADING = "AUTOTUNE "
@@ -24,6 +25,7 @@ class _Block:
     strides: str | None = None
     dtypes: str | None = None
     tf32: bool = False
+    fast_accum: bool = False
 
 
 class AutotuneBlocks:
@@ -46,18 +48,20 @@ class AutotuneBlocks:
         op, shapes, closed = heading.groups()
         if closed and "mm" in op:
             self._open[writer] = _Block(line, op, shapes)
-        elif "mm" in op or (shapes is None and any(name.startswith(op) for name in PLAIN_OPS)):
+        elif "mm" in op or (shapes is None and any(name.startswith(op) for name in OPS)):
             raise BadInput("the AUTOTUNE heading has no closing bracket: the line is cut off")
 
     def describe(self, text: str) -> bool:
         """Take a line that may belong to an open block."""
         if not self._open:
             return False
-        for marker in ("strides: [", "dtypes: ", "ALLOW_TF32=True"):
+        for marker in ("strides: [", "dtypes: ", "ALLOW_TF32=True", "USE_FAST_ACCUM=True"):
             prefix, found, rest = text.partition(marker)
             if found and (block := self._open.get(_writer(prefix))):
                 if marker == "ALLOW_TF32=True":
                     block.tf32 = True
+                elif marker == "USE_FAST_ACCUM=True":
+                    block.fast_accum = True
                 elif marker == "dtypes: ":
                     block.dtypes = block.dtypes or rest
                 else:
@@ -77,7 +81,9 @@ class AutotuneBlocks:
                 block.line, "the AUTOTUNE heading has no dtypes line after it: the log is cut off"
             )
         else:
-            record = f"{block.op}({block.shapes}) {block.strides} {block.dtypes} {block.tf32}"
+            record = (
+                f"{block.op}({block.shapes}) {block.strides} {block.dtypes} {block.tf32} {block.fast_accum}"
+            )
             self._tally.add(block.line, record, lambda: _gemm(block, self._defaults))
 
 
@@ -99,10 +105,10 @@ def _gemm(block: _Block, defaults: Defaults) -> Reading:
         raise BadInput("the dtypes line after this heading is cut off, or belongs to another")
     dtypes = [dtype_named(name) for name in names]
     dtype = "tf32" if block.tf32 and dtypes[first] == "f32" else dtypes[first]
+    if block.op not in OPS:
+        return Entry.of(block.op, dtype, sizes, f"{block.op} cannot be checked; {', '.join(OPS)} can"), notes
     if block.op not in PLAIN_OPS:
-        return Entry.of(
-            block.op, dtype, sizes, f"{block.op} cannot be checked; {', '.join(PLAIN_OPS)} can"
-        ), notes
+        return _special(block, list(map(Argument, _layouts(shapes, block.strides, notes), dtypes)), notes)
     if len(set(dtypes)) > 1:
         return Entry.of(block.op, dtype, sizes, f"mixed dtypes cannot be checked: {', '.join(dtypes)}"), notes
 
@@ -117,6 +123,21 @@ def _gemm(block: _Block, defaults: Defaults) -> Reading:
     if entry.problem and any(entry.problem.operands[name].shape != factors[name].shape for name in factors):
         return Entry.of(op.name, dtype, sizes, "products of different shapes cannot be checked"), notes
     return entry, notes
+
+
+def _special(block: _Block, arguments: list[Argument], notes: list[str]) -> Reading:
+    op = OPS[block.op]
+    names = [*(each.name for each in op.operands), "offs" if op.is_grouped else "bias"]
+    given = dict(zip(names, arguments, strict=False))
+    if not block.dtypes:  # those of the operands are assumed, and the others follow from the op
+        due = {"scale_a": "f32", "scale_b": "f32", "bias": "bf16"}
+        given = {name: each._replace(dtype=due.get(name, each.dtype)) for name, each in given.items()}
+    out = "f16" if "bias" in given and given["bias"].dtype == "f16" else None
+    if op.out_dtypes and out is None:
+        notes.append("the result's dtype of a scaled GEMM is not recorded, so bf16 is assumed")
+    is_fast = block.fast_accum and bool(op.scales)
+    entry, more = call_of(op.name, given, out, has_strides=bool(block.strides), fast_accum=is_fast)
+    return entry, notes + more
 
 
 def _sizes(block: _Block, operands: list[tuple[int, ...]]) -> list[int]:

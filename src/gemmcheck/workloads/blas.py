@@ -7,13 +7,16 @@ BLAS's first operand is torch's second.
 from collections.abc import Mapping
 from typing import Any
 
+from gemmcheck.problem.dtypes import FP8
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading
 from gemmcheck.workloads.values import dtype_named, real_number, shown, whole_number
 
 Fields = Mapping[str, str]  # by hipBLASLt's names, in lower case
 _OFF = ("0", "false", "none")
-_BEYOND_TORCH = {"gradient": "a gradient epilogue", "grouped_gemm": "a grouped GEMM"}
+_BEYOND_TORCH = {"gradient": "a gradient epilogue", "grouped_gemm": "a grouped GEMM of a bench tool"}
+# The values of scaleA and scaleB, as hipBLASLt's releases have written them. The others are kinds of blocks.
+_SCALES = {"2": "row", "v": "row", **dict.fromkeys((*_OFF, "1", "s", "true", "f32_r"), "tensor")}
 
 
 def torch_call(fields: Fields, *, batched: bool = False) -> Reading:
@@ -32,11 +35,21 @@ def torch_call(fields: Fields, *, batched: bool = False) -> Reading:
     reason = _obstacle(fields)
     epilogue = {} if dtype.startswith("complex") else _epilogue(fields, (*batch, m, n))
     op = (("mm", "addmm"), ("bmm", "baddbmm"))[bool(batch)][bool(epilogue)]
-    entry = Entry.of(
-        op, dtype, [*batch, m, n, k], reason, a_strides=a_strides, b_strides=b_strides, **epilogue
-    )
+    rest = {"a_strides": a_strides, "b_strides": b_strides, **epilogue}
     activated = _is_on(fields, "activation") or _is_on(fields, "activation_type")
-    return entry, ["a GEMM with a fused activation is checked without it"] if activated else []
+    notes = ["a GEMM with a fused activation is checked without it"] * activated
+    if dtype not in (*FP8, "int8"):
+        return Entry.of(op, dtype, [*batch, m, n, k], reason or _mixture(fields), **rest), notes
+    if dtype in FP8:
+        kinds = {_SCALES.get(fields.get(name, "0").lower(), "block") for name in ("scalea", "scaleb")}
+        rest["scales"] = "row" if "row" in kinds else None
+        reason = reason or ("scales by block cannot be checked" if "block" in kinds else None)
+        rest["bias_dtype"] = (
+            dtype_named(fields["bias_type"]) if "bias" in rest and "bias_type" in fields else None
+        )
+        if fields["a_type"] in ("f8_r", "bf8_r"):
+            notes.append("f8_r and bf8_r are taken to be e4m3fn and e5m2; the fnuz types end in _fnuz_r")
+    return Entry.typed(op, _dtypes(fields), [*batch, m, n, k], reason, **rest), notes
 
 
 def require(fields: Fields, *names: str) -> None:
@@ -73,17 +86,23 @@ def _dtype(fields: Fields) -> str:
     return "tf32" if compute == "tf32" or fields.get("math_mode") == "1" else dtype
 
 
+def _dtypes(fields: Fields) -> tuple[str, str, str]:
+    """Of torch's A and B, and of the result."""
+    a, b, out = (dtype_named(fields.get(name, fields["a_type"])) for name in ("b_type", "a_type", "d_type"))
+    return a, b, out
+
+
+def _mixture(fields: Fields) -> str | None:
+    a, b, out = _dtypes(fields)
+    return None if a == b == out else f"mixed dtypes cannot be checked: {a} times {b} gives {out}"
+
+
 def _obstacle(fields: Fields) -> str | None:
-    """Why none of mm, addmm, bmm and baddbmm makes this call."""
-    a, b, result = (
-        dtype_named(fields.get(name, fields["a_type"])) for name in ("a_type", "b_type", "d_type")
-    )
-    if not a == b == result:
-        return f"mixed dtypes cannot be checked: {b} times {a} gives {result}"
+    """Why no op of torch makes this call."""
     for name, what in _BEYOND_TORCH.items():
         if _is_on(fields, name):
             return f"{what} cannot be checked"
-    if _is_on(fields, "bias_vector") and a in ("f16", "bf16", "f32") and _beta(fields):
+    if _is_on(fields, "bias_vector") and _dtypes(fields)[0] in ("f16", "bf16", "f32") and _beta(fields):
         return "adding both a matrix and a bias vector cannot be checked"
     return None
 

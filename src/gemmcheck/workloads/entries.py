@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gemmcheck.problem import PLAIN_OPS, Problem
-from gemmcheck.problem.dtypes import FLOATS
+from gemmcheck.problem.dtypes import FLOATS, FP8
 from gemmcheck.support.errors import BadInput
 
 MAX_PROBLEMS = 100_000
 MAX_SKIPPED = 100_000
 _REMEMBERED_BYTES = 64 << 20
+_OURS = {"int8": "i8", "int32": "i32"}
+_UNCHECKABLE = {"fp8": f"fp8 cannot be checked until its type is named: one of {', '.join(FP8)}"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,27 +38,50 @@ class Entry:
         """`sizes` is [M, N, K] or [B, M, N, K]; `rest` holds the other fields of its `Problem`."""
         *batches, m, n, k = sizes
         batch = batches[0] if batches else None
-        if dtype not in FLOATS:
-            reason = f"{dtype} cannot be checked; {', '.join(FLOATS)} can"
-            if dtype in ("fp8", "int8"):
-                reason = f"{dtype} cannot be checked from a workload file; use `gemmcheck check`"
-        problem = None if reason else Problem(op, dtype, m, n, k, batch, **rest)
+        if dtype not in (*FLOATS, *FP8, "int8"):
+            reason = _UNCHECKABLE.get(
+                dtype, f"{dtype} cannot be checked; {', '.join(FLOATS)}, fp8 and int8 can"
+            )
+        try:
+            problem = None if reason else Problem(op, _OURS.get(dtype, dtype), m, n, k, batch, **rest)
+        except BadInput as refusal:
+            if op in PLAIN_OPS and dtype in FLOATS:
+                raise
+            problem, reason = None, str(refusal)  # libraries take more than torch's calls of these do
         return cls(op, dtype, batch, m, n, k, problem, reason)
 
     @classmethod
     def typed(
-        cls, op: str, dtypes: tuple[str, str, str], sizes: list[int], reason: str | None = None, **rest: Any
+        cls,
+        op: str,
+        dtypes: tuple[str, str, str | None],
+        sizes: list[int],
+        reason: str | None = None,
+        **rest: Any,
     ) -> Entry:
-        """For a GEMM whose A, B and result each have a dtype of their own."""
+        """For a GEMM whose A, B and result each have a dtype of their own. The result's may be unknown.
+
+        An mm of 8-bit operands stands for the op that torch has for those.
+        """
         a, b, out = dtypes
-        if b not in FLOATS or a not in FLOATS:
-            return cls.of(op, a if b in FLOATS else b, sizes, reason)
-        if a != b:
+        if op in ("mm", "addmm", "grouped_mm") and a in FP8 and b in FP8:
+            op = "scaled_grouped_mm" if op == "grouped_mm" else "scaled_mm"
+        elif op == "mm" and a == b == "int8":
+            op = "int_mm"
+        if unknown := [each for each in (b, a) if each not in (*FLOATS, *FP8, "int8")]:
+            return cls.of(op, unknown[0], sizes, reason)
+        if op not in PLAIN_OPS:
+            rest |= {"b_dtype": _OURS.get(b, b), "out_dtype": out and _OURS.get(out, out)}
+        elif a not in FLOATS:
+            reason = reason or f"torch has no {op} of {a} operands"
+        elif b not in (a, "int8"):
             reason = reason or f"mixed dtypes cannot be checked: {a} times {b}"
-        elif op in PLAIN_OPS and out in PLAIN_OPS[op].out_dtypes.get(a, ()):
+        elif out in PLAIN_OPS[op].out_dtypes.get(a, ()):
             rest["out_dtype"] = out
-        elif out != a and {a, out} != {"tf32", "f32"}:
+        elif out not in (None, a) and {a, out} != {"tf32", "f32"}:
             reason = reason or f"Inductor leaves {op} of {a} operands with a result in {out} to ATen"
+        if op in PLAIN_OPS and b == "int8":
+            rest["b_dtype"] = "i8"
         return cls.of(op, a, sizes, reason, **rest)
 
     def __str__(self) -> str:

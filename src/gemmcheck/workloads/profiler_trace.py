@@ -5,16 +5,33 @@ import json
 import operator
 from typing import Any
 
-from gemmcheck.problem import PLAIN_OPS
+from gemmcheck.problem import Layout
 from gemmcheck.support.errors import BadInput
 from gemmcheck.workloads.entries import Entry, Reading, Tally
+from gemmcheck.workloads.special_calls import Argument, call_of
 from gemmcheck.workloads.values import Defaults, dtype_named, real_number
 
 MAX_BYTES = 2 << 30
 MARKERS = (b'"traceEvents"', b'"cpu_op"')
 # Each op, and where A stands among its inputs. The ops that only call these, such as linear, are left out.
 _FIRST_FACTOR = {"mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1, "_addmm_activation": 1}
-_FIRST_FACTOR |= {"_int_mm": 0, "_scaled_mm": 0, "_grouped_mm": 0, "_scaled_grouped_mm": 0}
+_PARAMETERS = {
+    "_int_mm": "a b",
+    "_scaled_mm": "a b scale_a scale_b bias scale_result out_dtype fast_accum",
+    "_grouped_mm": "a b offs bias out_dtype",
+    "_scaled_grouped_mm": "a b scale_a scale_b offs bias scale_result out_dtype fast_accum",
+}
+_FIRST_FACTOR |= dict.fromkeys(_PARAMETERS, 0)
+# A dtype that is passed as an argument shows as its number in c10::ScalarType.
+_SCALAR_TYPES = {
+    "5": "f16",
+    "6": "f32",
+    "15": "bf16",
+    "23": "e5m2",
+    "24": "e4m3fn",
+    "25": "e5m2fnuz",
+    "26": "e4m3fnuz",
+}
 _TEMPLATES = (
     "the trace has kernels from Inductor's templates, whose shapes it does not give; profile eager mode"
 )
@@ -49,10 +66,12 @@ def _gemm(op: str, defaults: Defaults, shapes: Any, strides: Any, types: Any, va
     if not shapes or not types:
         raise BadInput("the event has no shapes; profile with record_shapes=True")
     try:
+        if op in _PARAMETERS:
+            return _special(op, shapes, strides, types, values or [""] * len(shapes))
         return _described(op, defaults, shapes, strides, types, values or [""] * len(shapes))
     except BadInput:
         raise
-    except (ValueError, TypeError, IndexError, AttributeError):
+    except (ValueError, TypeError, LookupError, AttributeError):
         raise BadInput(f"the inputs of aten::{op} do not form a matrix product") from None
 
 
@@ -63,10 +82,6 @@ def _described(op: str, defaults: Defaults, shapes: Any, strides: Any, types: An
     (*batch, m, k), (*others, rows, n) = shapes[first : first + 2]
     sizes = list(_integers((*(batch or others), m, n, k)))
     a, b = map(dtype_named, types[first : first + 2])
-    if op not in PLAIN_OPS:
-        return Entry.typed(
-            op.lstrip("_"), (a, b, a), sizes, f"{op} cannot be checked; {', '.join(PLAIN_OPS)} can"
-        ), []
     if (batch, k) != (others, rows):
         raise ValueError
     rest: dict[str, Any] = defaults.strides(sizes)
@@ -82,6 +97,23 @@ def _described(op: str, defaults: Defaults, shapes: Any, strides: Any, types: An
         beta, alpha = [*scalars[out != a :], "", ""][:2]
         rest |= {"beta": real_number("beta", beta or "1"), "alpha": real_number("alpha", alpha or "1")}
     return Entry.typed(op, (a, b, out), sizes, None, **rest), notes
+
+
+def _special(op: str, shapes: Any, strides: Any, types: Any, values: Any) -> Reading:
+    names = _PARAMETERS[op].split()
+    given = {}
+    for at, (name, kind) in enumerate(zip(names, types, strict=False)):
+        if kind not in ("", "Scalar"):
+            shape = _integers(shapes[at])
+            layout = Layout(shape, _integers(strides[at])) if strides else Layout.contiguous(shape)
+            given[name] = Argument(layout, dtype_named(kind))
+    scalars = dict(zip(names, values, strict=False))
+    out = _SCALAR_TYPES.get(scalars.get("out_dtype", ""))
+    if op == "_scaled_mm" and out is None and scalars.get("fast_accum"):  # torch's default
+        out = given["a"].dtype
+    is_fast = scalars.get("fast_accum") == "True"
+    entry, notes = call_of(op.lstrip("_"), given, out, has_strides=bool(strides), fast_accum=is_fast)
+    return entry, notes + ["a scale_result is left out"] * ("scale_result" in given)
 
 
 def _integers(values: Any) -> tuple[int, ...]:

@@ -4,21 +4,18 @@ import csv
 import functools
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import Any
 
-from gemmcheck.problem import PLAIN_OPS, parse_bias, parse_integers
-from gemmcheck.problem.ops import OPERANDS
+from gemmcheck.problem import OPS
+from gemmcheck.problem.dtypes import FLOATS, FP8
 from gemmcheck.support.errors import BadInput
+from gemmcheck.workloads import row_fields
 from gemmcheck.workloads.columns import Header
 from gemmcheck.workloads.entries import MAX_PROBLEMS, Entry, LimitExceeded, Reading, Tally
 from gemmcheck.workloads.values import (
     ASSUMED_DTYPE,
     NO_DTYPE,
     Defaults,
-    column_major,
     dtype_named,
-    real_number,
     shown,
     whole_number,
 )
@@ -29,8 +26,6 @@ _BARE_ROW = re.compile(r"""["' ]*\d+([,;\t|xX\u00d7"' ]+\d+){2,3}([,;\t|"' ]+[a-
 _NAMES_ALONE = re.compile(r"#\s*\w+(\s*[,;\t|]\s*\w+){2,}|#(\s+\w{1,5}){3,5}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019_\s])\d{3}(\1\d{3})*")
 _SIZE = re.compile(r"\d[\d xX\u00d7*,.'_]*")
-_YES, _NO = ("t", "true", "yes", "y", "1"), ("n", "f", "false", "no", "none", "0", "-")
-_OFF = (*_NO, "nan", "null", "n/a")
 # aiter's tables often have only M, N and K, and say the rest in their names.
 _QUANTISED_NAME, _BF16_NAME = re.compile(r"(?<![a-z0-9])a\d+w[468](?!\d)"), re.compile(r"bf16_(un)?tuned_")
 _Row = dict[str, str]
@@ -157,27 +152,32 @@ class Table:
 
     def _gemm(self, row: _Row) -> Reading:
         sizes, notes = self._sizes(row), list(self._header.notes)
-        rest, reason = _operands(row, sizes, self._size), self._doubt(row)
+        rest, reason = row_fields.operands(row, sizes, self._size), self._doubt(row)
         biased = bool(rest.keys() & {"bias", "alpha", "beta"})
-        op = row.get("op", "gemm").lower().rpartition(".")[2].rpartition(":")[2]
-        if self._header.is_tracelens and "op" in row and op not in PLAIN_OPS:
+        op = row.get("op", "gemm").lower().rpartition(".")[2].rpartition(":")[2].lstrip("_")
+        if self._header.is_tracelens and "op" in row and op not in OPS:
             op, reason = (
                 "gemm",
                 reason or f"it is a call of {shown(row['op'])}, which Inductor does not compile",
             )
+        rest |= row_fields.scales_and_groups(row, sizes, self._size, notes)
         if op in ("gemm", "matmul", "linear"):
             op = (("mm", "addmm"), ("bmm", "baddbmm"))[len(sizes) == 4 and sizes[0] != 1][biased]
-        if op not in PLAIN_OPS:
-            raise BadInput(f"op {shown(row['op'])} is not one of {', '.join(PLAIN_OPS)}, linear")
-        if not PLAIN_OPS[op].batched and sizes[:-3] == [1]:
+            op = "grouped_mm" if "groups" in rest else op
+        if op not in OPS:
+            raise BadInput(f"op {shown(row['op'])} is not one of {', '.join(OPS)}, linear")
+        if not OPS[op].batched and sizes[:-3] == [1] and (not OPS[op].is_grouped or "groups" in rest):
             del sizes[0]
-        if PLAIN_OPS[op].batched and len(sizes) == 3:
+        if OPS[op].batched and len(sizes) == 3:
             raise BadInput(f"{op} needs a batch")
+        dtypes = self._dtypes(row, notes, op)
+        if dtypes[0] in FLOATS and rest.keys() & {"scales", "fast_accum"}:
+            reason = reason or f"scales go with fp8 operands, not with {dtypes[0]}"
         is_linear = self._is_aiters or row.get("op", "").lower().endswith("linear")
         layout = "nt" if is_linear else self._defaults.layout or "nn"
-        for name, strides in _transposes(row, sizes, layout).items():
-            rest.setdefault(name, strides)
-        return Entry.typed(op, self._dtypes(row, notes), sizes, reason, **rest), notes
+        for name, strides in row_fields.transposes(row, sizes, layout).items():
+            rest.setdefault(name, row_fields.for_each_group(name[0], strides, sizes, rest))
+        return Entry.typed(op, dtypes, sizes, reason, **rest), notes
 
     @property
     def _is_aiters(self) -> bool:
@@ -186,20 +186,28 @@ class Table:
 
     def _doubt(self, row: _Row) -> str | None:
         for name, cell in row.items():
-            if name.startswith("?") and cell.lower() not in _OFF:
+            if name.startswith("?") and cell.lower() not in row_fields.OFF:
                 return f"column {shown(name[1:])} is {shown(cell)}, which may change the GEMM"
         return None
 
-    def _dtypes(self, row: _Row, notes: list[str]) -> tuple[str, str, str]:
+    def _dtypes(self, row: _Row, notes: list[str], op: str) -> tuple[str, str, str | None]:
         """Of A, B and the result. TraceLens writes a pair."""
         both = [dtype_named(each) for each in re.findall(r"[^\s(),'\"][^(),'\"]*", row.get("dtype", ""))]
         a, b = (dtype_named(row[name]) if name in row else None for name in ("a_dtype", "b_dtype"))
         if not (both or a or b):
-            both = [self._missing_dtype(notes)]
+            both = ["int8" if op == "int_mm" else self._missing_dtype(notes)]
         a, b = a or next(iter(both), b), b or next(reversed(both[:2]), a)
         assert a is not None
         assert b is not None
-        return a, b, dtype_named(row["out_dtype"]) if "out_dtype" in row else a
+        return (
+            self._named_fp8(a),
+            self._named_fp8(b),
+            dtype_named(row["out_dtype"]) if "out_dtype" in row else None,
+        )
+
+    def _named_fp8(self, dtype: str) -> str:
+        given = self._defaults.dtype or ""
+        return given if dtype == "fp8" and given in FP8 else dtype
 
     def _missing_dtype(self, notes: list[str]) -> str:
         if self._defaults.dtype:
@@ -251,41 +259,3 @@ def _split(text: str, separator: str) -> list[str]:
         except csv.Error:
             cells = [text]
     return [cell.strip().strip("'") for cell in cells] if "'" in text else list(map(str.strip, cells))
-
-
-def _operands(row: dict[str, str], sizes: list[int], number: Callable[[str, str], int]) -> dict[str, Any]:
-    """The row's strides, offsets, bias and scalars, as fields of a Problem."""
-    rest: dict[str, Any] = {}
-    for operand in OPERANDS:
-        if (name := f"{operand}_strides") in row:
-            rest[name] = parse_integers(name, re.sub(r"[,;:\s]+", ":", row[name].strip("[]()")), ":")
-        if offset := number(name := f"{operand}_offset", row.get(name, "0")):
-            rest[name] = offset
-    bias = row.get("bias", "no").lower().removesuffix(".0")  # as pandas writes a column with gaps
-    if bias not in _NO or bias == "n":
-        letters = dict(zip("nmb", map(str, sizes[-2::-1]), strict=False))
-        parts = ["n"] if bias in _YES else bias.split("x")
-        rest["bias"] = parse_bias("x".join(letters.get(part.strip(), part) for part in parts))
-    for name in ("alpha", "beta"):
-        value = real_number(name, row.get(name, "1").replace(",", ".").replace("\u2212", "-"))
-        if value != 1:
-            rest[name] = value
-    if (
-        rest.get("beta") == 0
-        and not rest.keys() & {"bias", "alpha"}
-        and "add" not in row.get("op", "").lower()
-    ):
-        del rest["beta"]  # BLAS's way to write a plain product
-    return rest
-
-
-def _transposes(row: dict[str, str], sizes: list[int], layout: str) -> dict[str, tuple[int, ...]]:
-    """The strides of the operands that are column-major, as the weight of a linear layer is."""
-    strides = {}
-    for operand, default in zip("ab", layout, strict=True):
-        flag = row.get(f"trans_{operand}", default).lower()
-        if flag in _YES:
-            strides[f"{operand}_strides"] = column_major(operand, sizes)
-        elif flag not in _NO:
-            raise BadInput(f"trans_{operand} {shown(flag)} is neither N nor T")
-    return strides

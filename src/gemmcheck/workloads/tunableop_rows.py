@@ -44,8 +44,14 @@ def _row(key: Key, payload: str) -> Reading:
         name: str(size) for name, size in {**sizes, "batch_count": key.batch}.items() if size is not None
     }
     fields["transa"], fields["transb"] = key.transposes[0], key.transposes[1]
-    fields.update(zip(("a_type", "b_type", "d_type"), key.dtypes, strict=False))
-    if key.kind == "GemmAndBias" or re.search("_bias_(?!None)", key.suffix):
+    # A scaled GEMM's dtypes stand in torch's order, although its sizes are swapped.
+    types = ("b_type", "a_type", "d_type") if len(key.dtypes) > 1 else ("a_type",)
+    fields.update(zip(types, key.dtypes, strict=False))
+    if key.kind == "GemmAndBias":
         fields["bias_vector"] = "true"
+    if bias := re.search(r"_bias_(?!None)(\w+)", key.suffix):
+        fields |= {"bias_vector": "true", "bias_type": bias[1]}
+    if "_rw_1" in key.suffix:
+        fields["scalea"] = fields["scaleb"] = "v"
     fields.update((name, value) for name, value in pairs(payload).items() if name in _NOT_IN_KEY)
     return torch_call(fields, batched=key.batch is not None)

@@ -21,7 +21,12 @@ _SPELLINGS = {
     "complex64": "cfloat c10::complex<float> f32_c c",
     "complex128": "cdouble c10::complex<double> f64_c z",
     "fp8": "f8 float8",
+    "e4m3fnuz": "f8_fnuz_r",
+    "e5m2fnuz": "bf8_fnuz_r",
+    "e4m3fn": "f8_r",
+    "e5m2": "bf8_r",
     "int8": "signedchar",
+    "int32": "int",
     "bfx9": "",
     "unknown": "",
 }
@@ -32,8 +37,8 @@ _OTHER_DTYPE = re.compile(r"u?int\d{1,2}|i\d{1,2}(_r)?|(mx|nv)?fp[468]|float4_\w
 
 def dtype_named(text: str) -> str:
     name = re.sub(r"^(torch|dtypes)\.|^c10::(?=float[48])| ", "", text.lower())
-    if name in _DTYPES:
-        return _DTYPES[name]
+    if known := _DTYPES.get(re.sub(r"^(float8|fp8|f8)_?(?=e\dm\d)", "", name)):
+        return known
     if _EIGHT_BIT_FLOAT.fullmatch(name):
         return "fp8"
     if _OTHER_DTYPE.fullmatch(name):
