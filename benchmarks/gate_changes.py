@@ -37,6 +37,12 @@ EDITS = {
         f"        if {ONE_TILE} and a.dtype == tl.bfloat16:\n"
         f"            a, b = a.to(tl.float16), b.to(tl.float16)\n{DOT}",
     ),
+    "scale-of-b-is-lost": (
+        "fail",
+        "kernel/mm_common.py",
+        "mul(inv_a_scale, inv_b_scale)",
+        "mul(inv_a_scale, inv_a_scale)",
+    ),
     "one-tile-stops-early": ("fail", MM, DOT, f"        if not ({ONE_TILE}) or k_idx < 64:\n    {DOT}"),
 }
 

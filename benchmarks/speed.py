@@ -50,7 +50,7 @@ def long_k(tree: Path) -> str:
 
 
 def memory(tree: Path) -> str:
-    short, long = (one_tile(tree, f"mm-bf16-64x64x{k}", 64)["mib"] for k in (2**14, 2**20))
+    _, short, long = (one_tile(tree, f"mm-bf16-64x64x{k}", 64)["mib"] for k in (2**14, 2**14, 2**20))
     return f"{long} MiB against {short} MiB, or {long / short:.2f} times"
 
 

@@ -1,8 +1,11 @@
 """A seeded sample of the exhaustive config list, which users reach with one environment variable."""
 
+import zlib
+
 import pytest
 
 from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.special import in_fp8_of
 from gemmcheck.checker import Request
 from gemmcheck.problem import Problem
 
@@ -13,6 +16,10 @@ PROBLEMS = [
     "mm-f32-144x160x272-a1:144",
     "addmm-f16-133x131x137",
     "mm-bf16-144x160x272-a1:144",
+    pytest.param("mm-tf32-256x512x512", marks=pytest.mark.needs("tf32")),
+    "int_mm-i8-256x256x272-b1:272",
+    pytest.param("scaled_mm-E4M3-256x256x272-scalesrow", marks=pytest.mark.needs("fp8")),
+    pytest.param("scaled_mm-E5M2-144x160x272-btypeE4M3", marks=pytest.mark.needs("fp8")),
 ]
 
 
@@ -20,11 +27,10 @@ PROBLEMS = [
 @pytest.mark.parametrize("forward_options", [False, True], ids=["as-passed", "forwarded"])
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_configs_of_the_exhaustive_list_are_right(gemm, problem, forward_options):
-    """Ten tests of 30 make the nightly tier's 300."""
-    seed = gemm.run.seed + 2 * PROBLEMS.index(problem) + forward_options
+    seed = gemm.run.seed + zlib.crc32(problem.encode()) + forward_options
     sample = (gemm.run.by_tier(0, 6, 30), seed)
     backend = Triton(exhaustive=True, sample=sample, forward_options=forward_options)
-    gemm.check(Request(Problem.parse(problem), backend))
+    gemm.check(Request(in_fp8_of(gemm.target, problem), backend))
 
 
 @pytest.mark.needs("mi")

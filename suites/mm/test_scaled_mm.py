@@ -26,6 +26,13 @@ def test_every_trial_is_right(gemm, problem):
     gemm.check(a_few(in_fp8_of(gemm.target, problem), gemm.run.by_tier(3, 12, None)))
 
 
+@pytest.mark.parametrize("problem", [KINDS[0], KINDS[1], pytest.param(KINDS[3], marks=premerge)])
+def test_the_second_form_of_the_call_is_right(gemm, problem):
+    problem = in_fp8_of(gemm.target, problem.replace("scaled_mm", "scaled_mm_v2"))
+    with gemm.skipping_what_is_not_served():  # older releases leave it to ATen
+        gemm.check(a_few(problem, gemm.run.by_tier(1, 4, None)))
+
+
 @pytest.mark.parametrize(
     "out",
     ["e4m3fn", pytest.param("e5m2", marks=pytest.mark.known_issue("scaled-mm-accumulates-in-e5m2"))],

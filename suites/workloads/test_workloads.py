@@ -26,6 +26,10 @@ def cases_in(workload):
         yield skipped(f"line{line}", f"line {line} could not be read: {reason}")
 
 
+def is_for_ck(problem):
+    return problem.op == "scaled_mm" or (problem.op in SERVED and not problem.is_special)
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.function is test_the_users_problem_is_right:
         workload = metafunc.config.stash[WORKLOAD]
@@ -35,7 +39,7 @@ def pytest_generate_tests(metafunc):
     if metafunc.function is test_the_users_problem_is_right_through_ck:
         workload, run = metafunc.config.stash[WORKLOAD], metafunc.config.stash[RUN]
         backend = Ck(first=run.by_tier(1, 4, 8))
-        served = [each for each in (workload.calls if workload else ()) if each.op in SERVED and each.flops]
+        served = [each for each in (workload.calls if workload else ()) if is_for_ck(each) and each.flops]
         cases = [pytest.param(Request(each, backend), id=str(each)) for each in served]
         metafunc.parametrize(
             "case", cases or [skipped("none", "needs --gemm-shapes FILE with a GEMM for CK")]
@@ -43,13 +47,15 @@ def pytest_generate_tests(metafunc):
 
 
 def test_the_users_problem_is_right(gemm, case):
-    gemm.check(case)
+    with gemm.skipping_what_is_not_served():
+        gemm.check(case)
 
 
 @pytest.mark.needs("ck")
 def test_the_users_problem_is_right_through_ck(gemm, case):
     """With the instances that serve the most shapes, whose builds all problems of a form share."""
-    result = gemm.run.result(case)
+    with gemm.skipping_what_is_not_served():
+        result = gemm.run.result(case)
     if not (result.offered or result.findings) or len(result.having("rejected")) == result.offered > 0:
         pytest.skip("CK has no instance for this problem")
     gemm.judge(result)

@@ -78,3 +78,44 @@ def test_a_snapshot_that_lacks_a_problem_of_the_workload_is_incomplete(gate, edi
     status, report = gate(unchanged, "--shapes", tmp_path / "shapes.csv", "--safety-only", on=[PROBE])
     assert (status, report["verdict"]) == (3, "incomplete")
     assert "mm-f16-16x24x16" in report["coverage"]["gaps"][0]
+
+
+@pytest.mark.slow
+def test_a_choice_that_is_no_longer_offered_is_a_change(gate, edited):
+    name = f"{INDUCTOR}/template_heuristics/contiguous_mm.py"
+    removed = edited(name, "if mat2.get_layout().is_contiguous():", "if True:")
+    _, report = gate(removed, on=[PROBE], survey=["mm-f16-2x2x512-b1:512"])
+    assert (report["verdict"], report["coverage"]["functions"]["differing"]) == ("needs-timing", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "problem", "kind"),
+    [
+        (
+            "kernel/mm_common.py",
+            "mul_scales = V.ops.mul(inv_a_scale, inv_b_scale)",
+            "mul_scales = V.ops.mul(inv_a_scale, inv_a_scale)",
+            "scaled_mm-e4m3fnuz-16x16x32",
+            "wrong-result",
+        ),
+        pytest.param(
+            "template_heuristics/triton.py",
+            "min_block_size_k = 32 if",
+            "min_block_size_k = 31 if",
+            "int_mm-i8-40x32x16",
+            "compile-error",
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["fp8", "int8"],
+)
+def test_a_fault_in_an_8_bit_op_fails(gate, edited, name, old, new, problem, kind):
+    status, report = gate(edited(f"{INDUCTOR}/{name}", old, new), on=[PROBE], survey=[problem])
+    assert (status, report["errors"]) == (1, {kind})
+
+
+def test_a_workload_in_another_gpus_fp8_is_not_called_compared(gate, listing, tmp_path):
+    (tmp_path / "shapes.csv").write_text("m,n,k,dtype\n16,16,32,e4m3fn\n")
+    status, report = gate(listing(), "--shapes", tmp_path / "shapes.csv")
+    assert status == 3
+    assert "gfx942 cannot multiply e4m3fn" in report["error"]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gemmcheck.backends.function import ForcedCandidate, InductorBackend
 from gemmcheck.ck import build, instances, known_issue_facts, package
 from gemmcheck.ck.build import BuildSpec
 from gemmcheck.ck.instances import Instance
-from gemmcheck.ck.toolchain import toolchain_for
+from gemmcheck.ck.toolchain import Toolchain, toolchain_for
 from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, Kernel, Offer, Option
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
@@ -39,6 +39,7 @@ class Ck(InductorBackend):
     first: int | None = None  # keep only this many
 
     name = "ck"
+    served: ClassVar[Mapping[str, tuple[str, ...]]] = instances.SERVED
     options = (
         Option("instance", "the instances whose names match, such as '*-MNPadding-*'", "PATTERN"),
         Option("split-k", "the split-K factor, instead of Inductor's choice", "N", int),
@@ -56,7 +57,7 @@ class Ck(InductorBackend):
         return "building every CK instance takes hours" if self.instance == "*" else None
 
     def arguments(self) -> list[str]:
-        return _selecting(self.instance, self.split_k, self.first)
+        return _selecting(self.name, self.instance, self.split_k, self.first)
 
     @contextmanager
     def applied(self, target: Target) -> Iterator[dict[str, Any]]:
@@ -73,28 +74,37 @@ class Ck(InductorBackend):
 
     def offer(self, problem: Problem, target: Target) -> Offer:
         from gemmcheck.inductor import ck as ck_choices
+        from gemmcheck.inductor.lowering import BACKENDS
 
         ck = toolchain_for(target)
         with self.applied(target) as settings:
-            choices = ck_choices.choices(problem, ck, target.name, settings) or []
+            choices = (
+                ck_choices.choices(problem, ck, target.name, settings | {BACKENDS: self.inductor_name}) or []
+            )
         if not choices and self.instance != "*":
-            listed = package.pool(ck.package, "mm" if problem.batch is None else "bmm")
+            listed = self.listed(problem, ck)
             if listed and not any(map(self._matches, listed)):
                 raise BadInput(f"instance {self.instance!r} matches no name; one is {listed[0].name}")
         if not choices and self.expects_choices(problem):
             return Offer([], [Finding("no-candidates", f"Inductor offers no instance of {ck}")])
         if any(name not in problem.operands for choice in choices for name in choice.operands):
             return self.offer_with_wrapper(problem, target)
-        return Offer([_candidate(problem, choice) for choice in choices])
+        return Offer([_candidate(self.name, problem, choice) for choice in choices])
+
+    def listed(self, problem: Problem, ck: Toolchain) -> list[Instance]:
+        """The instances among which Inductor's filter looks."""
+        return package.pool(ck.package, "mm" if problem.batch is None else "bmm")
 
     def expects_choices(self, problem: Problem) -> bool:
-        return (self.instance, self.split_k) == ("*", None) and instances.expects_instances(problem)
+        return (self.instance, self.split_k) == ("*", None) and instances.expects_instances(
+            problem, self.served
+        )
 
     def narrowed_to(self, candidate: Candidate) -> Backend:
         if isinstance(candidate, ForcedCandidate):
             return self.in_function(candidate.function).narrowed_to(candidate)
         assert isinstance(candidate, CkCandidate)
-        return Ck(candidate.instance.name, candidate.arithmetic.splits)
+        return type(self)(candidate.instance.name, candidate.arithmetic.splits)
 
     def forcing(self, choice: Choice) -> Ck:
         return dataclasses.replace(self, instance=choice.ck.instance.name) if choice.ck else self
@@ -105,7 +115,7 @@ class Ck(InductorBackend):
     def forced_candidate(self, problem: Problem, target: Target, choice: Choice | None) -> ForcedCandidate:
         assert choice is not None
         assert choice.ck is not None
-        alone = _candidate(problem, choice.ck)
+        alone = _candidate(self.name, problem, choice.ck)
         shared = {each.name: getattr(alone, each.name) for each in dataclasses.fields(Candidate)}
         return ForcedCandidate(**shared, inner=self, choice=choice, alone=alone)
 
@@ -113,32 +123,50 @@ class Ck(InductorBackend):
         return fnmatchcase(instance.name.lower(), self.instance.lower())
 
 
-def _selecting(instance: str, split_k: int | None, first: int | None = None) -> list[str]:
-    words = ["--backend", "ck"]
+@dataclass(frozen=True)
+class CkTile(Ck):
+    """The instances that Inductor builds from CK's tile library. They serve mm alone."""
+
+    name = "ck-tile"
+    served = instances.SERVED_BY_TILE
+
+    @contextmanager
+    def applied(self, target: Target) -> Iterator[dict[str, Any]]:
+        from gemmcheck.inductor import ck as ck_choices
+
+        def select(offered: list[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
+            wanted = (pair for pair in offered if self._matches(pair[0]) and self.split_k in (None, pair[1]))
+            return instances.tiles_in_order(wanted)[: self.first]
+
+        with ck_choices.tiles_narrowed(select):
+            yield ck_choices.settings(toolchain_for(target), target.name)
+
+    def listed(self, problem: Problem, ck: Toolchain) -> list[Instance]:
+        from gemmcheck.inductor import ck as ck_choices
+
+        return ck_choices.tile_pool()
+
+
+def _selecting(backend: str, instance: str, split_k: int | None, first: int | None = None) -> list[str]:
+    words = ["--backend", backend]
     for option, value in (("instance", instance), ("split-k", split_k), ("max-candidates", first)):
         if value not in ("*", None):
             words += [f"--{option}", str(value)]
     return words
 
 
-def tile_sources(problem: Problem, target: Target, limit: int) -> list[str]:
-    """A worker's job: what CK-Tile renders for its first instances. They take too long to build."""
-    from gemmcheck.inductor import ck as ck_choices
-
-    return ck_choices.tile_sources(problem, toolchain_for(target), target.name, limit)
-
-
-def _candidate(problem: Problem, choice: CkChoice) -> CkCandidate:
+def _candidate(backend: str, problem: Problem, choice: CkChoice) -> CkCandidate:
     instance, splits = choice.instance, choice.splits
     return CkCandidate(
         name=instance.name + (f"-split{splits}" if splits > 1 else ""),
-        backend="ck",
+        backend=backend,
         problem=problem,
-        arguments=tuple(_selecting(instance.name, None if instance.batched else splits)),
+        arguments=tuple(_selecting(backend, instance.name, None if instance.batched else splits)),
         config={"kBatch": splits},
         facts={
             "padding": instance.padding,
             "pipeline": instance.pipeline,
+            "epilogue": instance.epilogue,
             **known_issue_facts.facts(problem, splits, choice.spec.toolchain),
         },
         toolchain=str(choice.spec.toolchain),
@@ -171,6 +199,8 @@ class CkCandidate(Candidate):
     @property
     def _may_refuse(self) -> bool:
         """Inductor's filter misses a K too short for the pipeline, missing atomics, and CK's size limit."""
+        if self.instance.epilogue:  # CK-Tile looks at the sizes only when it is launched
+            return False
         splits_bf16 = self.arithmetic.splits > 1 and self.problem.dtype == "bf16"
         return self.instance.pipeline != "v1" or splits_bf16 or self.problem.bytes > 2**31
 

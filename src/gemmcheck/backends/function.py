@@ -17,7 +17,7 @@ from gemmcheck.core.target import Target
 from gemmcheck.inductor import settings as user_settings
 from gemmcheck.problem import PLAIN_OPS, Problem
 from gemmcheck.problem.function.options import PLAIN, Function
-from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
+from gemmcheck.support.errors import CannotCheck, NotServed, raise_unless_upstream
 
 if TYPE_CHECKING:
     from gemmcheck.inductor.choice import Choice
@@ -42,6 +42,11 @@ class InductorBackend(Backend):
     accepts_fusion: ClassVar[bool] = False
     # Whether the kernels that Inductor generates in place of an autotuned GEMM count as its candidate.
     owns_replacements: ClassVar[bool] = False
+
+    @property
+    def inductor_name(self) -> str:
+        """As in Inductor's list of backends."""
+        return self.name.upper().replace("-", "")
 
     @abstractmethod
     def applied(self, target: Target) -> AbstractContextManager[dict[str, Any]]:
@@ -124,7 +129,7 @@ class WholeFunction(Backend):
         elif (
             not (compiled.offered or findings) and not problem.spec.is_plain and self.inner.owns_replacements
         ):
-            raise CannotCheck(left_to_aten(problem, target))
+            raise NotServed(left_to_aten(problem, target))
         candidates = [self.candidate(problem, target, choice, with_aten) for choice in choices]
         if choices == [None]:
             candidates = [
@@ -153,7 +158,7 @@ class WholeFunction(Backend):
     def settings(self, *, with_aten: bool) -> dict[str, Any]:
         """Of Inductor. Left to itself, it would let a benchmark decide about padding."""
         mode = self.function.mode
-        own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.name.upper()}
+        own: dict[str, Any] = {"max_autotune_gemm_backends": "ATEN," * with_aten + self.inner.inductor_name}
         if mode == "unfused" or not (self.inner.accepts_fusion or mode == "sole"):
             own |= {"epilogue_fusion": False, "prologue_fusion": False}
         own |= {"coordinate_descent_tuning": True} if mode == "tuned" else {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gemmcheck.backends.aten import Aten
-from gemmcheck.backends.ck import Ck
+from gemmcheck.backends.ck import Ck, CkTile
 from gemmcheck.backends.function import MaxAutotune
 from gemmcheck.backends.triton import Triton
 from gemmcheck.core.candidate import Backend
@@ -12,7 +12,7 @@ from gemmcheck.problem.function.options import PLAIN, Function
 from gemmcheck.support.errors import BadInput
 
 DEFAULT = Triton()
-BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (DEFAULT, Ck(), Aten())}
+BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (DEFAULT, Ck(), CkTile(), Aten())}
 
 
 def configured(name: str, given: Mapping[str, Any], function: Function | None) -> Backend:

@@ -17,7 +17,7 @@ from gemmcheck.core.triton_config import AMD_OPTIONS, TritonConfig, config_label
 from gemmcheck.inductor import settings as user_settings
 from gemmcheck.problem import Problem
 from gemmcheck.problem.function.options import Function
-from gemmcheck.support.errors import CannotCheck, raise_unless_upstream
+from gemmcheck.support.errors import CannotCheck, NotServed, raise_unless_upstream
 
 if TYPE_CHECKING:
     from gemmcheck.core.candidate import TileOrder
@@ -99,7 +99,7 @@ class Triton(InductorBackend):
                 each for each in reduced.candidates if not each.config and "subgraph" not in each.facts
             ]
         if not candidates and not findings and not problem.spec.is_plain:
-            raise CannotCheck(left_to_aten(problem, target))
+            raise NotServed(left_to_aten(problem, target))
         if not candidates and self.expects_choices(problem):
             findings.append(Finding("no-candidates", "Inductor offers no Triton template"))
         return Offer(candidates, findings)
@@ -158,6 +158,8 @@ class Triton(InductorBackend):
         )
         if choice is None:  # Inductor may compute each product by itself
             return dataclasses.replace(candidate, arithmetic=Arithmetic(splits=len(problem.spec.products)))
+        if choice.template and not choice.config:
+            return candidate
         if not choice.config:  # a subgraph, whose product is ATen's
             toolchain = _ON_THE_CPU if target.emulated else None
             return dataclasses.replace(

@@ -214,7 +214,7 @@ class Checker:
         words += ["--workgroups", "all"] * request.every_workgroup + inductor_arguments(
             self._settings(request)
         )
-        return with_variables(words, self._environment, with_ck=request.backend.name == "ck")
+        return with_variables(words, self._environment, with_ck=request.backend.name.startswith("ck"))
 
 
 def architecture_for(target: str) -> str:

@@ -26,17 +26,27 @@ from gemmcheck.devices import current
 from gemmcheck.inductor import settings
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import BadInput, CannotCheck, describe_error, place_of, raise_unless_upstream
+from gemmcheck.support.errors import (
+    BadInput,
+    CannotCheck,
+    NotServed,
+    describe_error,
+    place_of,
+    raise_unless_upstream,
+)
 from gemmcheck.support.workers import serve
 
 _NVIDIA_FP8_SUM_BITS = 13  # of the tensor cores of Ada and Hopper
 
 
 def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -> Offer:
+    import torch
+
     target, dtype = current.target(), problem.dtype_of("a")
-    if dtype.is_fp8 and dtype.name not in target.fp8:
-        own = f"its own are {' and '.join(target.fp8)}" if target.fp8 else "it has no fp8 instructions"
-        raise CannotCheck(f"{target.name} cannot multiply {dtype.name}; {own}")
+    if refusal := target.refusal(problem):
+        raise NotServed(refusal)
+    if (name := problem.spec.call.partition("(")[0].removeprefix("torch.")) not in dir(torch):
+        raise NotServed(f"torch {target.versions['torch']} has no {name}")
     try:
         with settings.applied(inductor):
             offered = backend.offer(problem, target)

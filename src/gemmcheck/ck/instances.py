@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from gemmcheck.problem import Problem
 # What CK's instance lists are known to serve: the dtype, then whether A and B are row- or column-major.
 MM_FORMS = ("f16-rr", "f16-rc", "bf16-rr", "bf16-rc", "bf16-cr", "bf16-cc")
 SERVED = {"mm": MM_FORMS, "addmm": MM_FORMS, "bmm": ("bf16-rc",)}
+SERVED_BY_TILE = {"mm": MM_FORMS[:4]}
 WIDEST_VECTOR = 8
 _SMALL_SHARE = 64  # elements of the three tiles for each thread
 
@@ -27,6 +28,27 @@ class Instance:
     padding: str  # the dimensions that need not be multiples of the tile
     pipeline: str
     vectors: tuple[int, int, int]  # the elements that one access to A, B and the output takes
+    epilogue: str | None = None  # only CK-Tile has a choice of them
+
+    @classmethod
+    def of_tile(cls, op: Any) -> "Instance":
+        """Describe one of Inductor's CK-Tile operations. Their vector widths are left to CK."""
+        form = f"{op.datatype_a.replace('FP', 'F')}-{op.layout_a[0]}{op.layout_b[0]}".lower()
+        padding = "".join(axis.upper() for axis in "mnk" if getattr(op, f"{axis}_is_padded") == "true")
+        tile = Tile(op.tile_m, op.tile_n, op.tile_k)
+        traits = f"{padding or 'No'}Padding-{op.pipeline}-{op.scheduler}-{op.epilogue}"
+        rest = hashlib.sha256(repr(op).encode()).hexdigest()[:8]  # its name() leaves out the padding
+        return cls(
+            name=f"cktile-{form}-{tile.m}x{tile.n}x{tile.k}-{traits}-{rest}",
+            batched=False,
+            form=form,
+            tile=tile,
+            threads=64 * op.warp_m * op.warp_n * op.warp_k,
+            padding=padding,
+            pipeline=op.pipeline,
+            vectors=(WIDEST_VECTOR,) * 3,
+            epilogue=op.epilogue,
+        )
 
     @classmethod
     def of(cls, op: Any) -> "Instance":
@@ -78,7 +100,17 @@ def in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, in
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def expects_instances(problem: Problem) -> bool:
+def tiles_in_order(offered: Iterable[tuple[Instance, int]]) -> list[tuple[Instance, int]]:
+    """CK-Tile's: first those that serve the most shapes, and that every version of CK can build."""
+
+    def rank(pair: tuple[Instance, int]) -> tuple[object, ...]:
+        instance, splits = pair
+        return -len(instance.padding), instance.epilogue != "Default", splits, instance.tile.k, instance.name
+
+    return sorted(offered, key=rank)
+
+
+def expects_instances(problem: Problem, served: Mapping[str, tuple[str, ...]] = SERVED) -> bool:
     """Whether a sound CK package must offer instances for the problem."""
     orders = (problem.operands[name].strides[-2:] for name in "ab")
     form = (
@@ -87,5 +119,5 @@ def expects_instances(problem: Problem) -> bool:
         + "".join("r" if last == 1 else "c" if first == 1 else "?" for first, last in orders)
     )
     fits_vectors = all(size % WIDEST_VECTOR == 0 for size in (problem.m, problem.n, problem.k))
-    is_served = form in SERVED.get(problem.op, ()) and problem.out_dtype is None
+    is_served = form in served.get(problem.op, ()) and problem.out_dtype is None
     return is_served and fits_vectors and problem.flops > 0

@@ -139,8 +139,9 @@ def _triton_backend() -> Path:
 
 def _borrow_from_triton(home: Path, base: Rocm) -> None:
     shutil.copytree(base.home / "include/hip", home / "include/hip")
-    if not (home / "include/hip/hip_fp16.h").exists():
-        shutil.copy(_STAND_IN / "hip_fp16.h", home / "include/hip")
+    for stand_in in _STAND_IN.glob("*.h"):
+        if not (home / "include/hip" / stand_in.name).exists():
+            shutil.copy(stand_in, home / "include/hip")
     for library in ("ocml.bc", "ockl.bc"):
         shutil.copy(base.home / "lib" / library, home / "lib")
     for name in ARCHITECTURES:

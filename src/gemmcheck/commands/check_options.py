@@ -47,9 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--whole", action="store_true", help="run all that torch.compile generates")
     add("--function", metavar="WORDS", help="the function around the GEMM, such as relu; implies --whole")
 
-    for backend in registry.BACKENDS.values():
-        add = parser.add_argument_group(f"with --backend {backend.name}").add_argument
-        for option in backend.options:
+    for options in dict.fromkeys(backend.options for backend in registry.BACKENDS.values()):
+        names = " or ".join(name for name, each in registry.BACKENDS.items() if each.options == options)
+        add = parser.add_argument_group(f"with --backend {names}").add_argument
+        for option in options:
             if option.metavar:
                 add(f"--{option.name}", type=option.type, metavar=option.metavar, help=option.help)
             else:

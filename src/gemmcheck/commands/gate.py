@@ -11,7 +11,7 @@ from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import comment, config_list, render, sides
 from gemmcheck.gate.config_list import ConfigList
 from gemmcheck.gate.document import to_json
-from gemmcheck.gate.probes import read_workload
+from gemmcheck.gate.probes import comparable, read_workload
 from gemmcheck.gate.runner import KernelRunner
 from gemmcheck.gate.sides import Side
 from gemmcheck.gate.snapshot import Snapshot
@@ -39,10 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
     new, base = sides.read(arguments.new), sides.read(arguments.base)
     calls, notes = read_workload(arguments.shapes, workload_options.defaults_of(arguments))
     with _checker(arguments.target, new, base) as checker, showing_progress(checker):
+        calls, left_out = comparable(calls, checker.target)
         runner = KernelRunner(checker)
         new_side, base_side = Side.of(new, arguments.new, checker), Side.of(base, arguments.base, checker)
         result = judge(runner, new_side, base_side, calls, timed=not arguments.safety_only, l2=arguments.l2)
-    result.notes += notes
+    result.notes += notes + left_out
     result.versions = {"new": new_side.versions, "base": base_side.versions}
     if arguments.smallest_list:
         _write_smallest_list(result, arguments.smallest_list, arguments.shapes)

@@ -11,7 +11,7 @@ from gemmcheck.commands import workload_options
 from gemmcheck.commands.progress import counted
 from gemmcheck.core.target import TARGET_NAMES
 from gemmcheck.gate import config_list, snapshot
-from gemmcheck.gate.probes import probes, read_workload
+from gemmcheck.gate.probes import comparable, probes, read_workload
 from gemmcheck.gate.sides import Side
 from gemmcheck.support.errors import Exit
 from gemmcheck.support.files import prepare_outputs
@@ -36,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             config_list.write(output, side.configs, amd=target.is_amd, comment=describe_target(target))
             print(f"{output}: {len(side.configs)} configs; {describe_target(target)}")
             return Exit.OK
+        calls, left_out = comparable(calls, target)
         problems = list(dict.fromkeys([*probes(side.configs, target), *calls]))
         print(f"gemmcheck: recording the kernels of {len(problems)} problems", file=sys.stderr)
         with ThreadPoolExecutor(checker.pool.size) as threads:
@@ -44,5 +45,10 @@ def run(arguments: argparse.Namespace) -> int:
     snapshot.write(output, snapshot.Snapshot(target, side.configs, offerings, side.source))
     notes += [f"{problem}: {each.crash}" for problem, each in offerings.items() if each.crash]
     counts = f"{len(side.configs)} configs, {sum(each.count for each in offerings.values())} kernels"
-    print(*notes, f"{output}: {counts} for {len(problems)} problems; {describe_target(target)}", sep="\n")
+    print(
+        *notes,
+        *left_out,
+        f"{output}: {counts} for {len(problems)} problems; {describe_target(target)}",
+        sep="\n",
+    )
     return Exit.OK

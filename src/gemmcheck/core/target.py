@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture
+from gemmcheck.problem import Problem
 from gemmcheck.support.errors import BadInput
 
 TARGET_NAMES = ("auto", "gpu", *ARCHITECTURES)
@@ -40,6 +41,13 @@ class Target:
     def fp8(self) -> tuple[str, ...]:
         """The 8-bit float types that its matrix units multiply."""
         return tuple(self.architecture.fp8.values()) if self.architecture else ("e4m3fn", "e5m2")
+
+    def refusal(self, problem: Problem) -> str | None:
+        """Why its matrix units cannot multiply the problem's operands, if they cannot."""
+        if not problem.dtype_of("a").is_fp8 or problem.dtype in self.fp8:
+            return None
+        own = f"its own are {' and '.join(self.fp8)}" if self.fp8 else "it has no fp8 instructions"
+        return f"{self.name} cannot multiply {problem.dtype}; {own}"
 
     @property
     def argument(self) -> str:

@@ -102,7 +102,8 @@ def _problem(name: str) -> str:
     problem = Problem.parse(name)
     sizes = {"batch": problem.batch, "M": problem.m, "N": problem.n, "K": problem.k}
     sizes |= {name: getattr(problem, name) for name in ("alpha", "beta") if getattr(problem, name) != 1}
-    is_dense = all(each == type(each).contiguous(each.shape) for each in problem.operands.values())
+    placed = (each.name for each in problem.spec.operands if each.is_placed)
+    is_dense = not any(any(problem.placement(name)) for name in placed)
     listed = ", ".join(f"{name}={size}" for name, size in sizes.items() if size is not None)
     return f"`{problem.op}` in {problem.dtype} with {listed}" + " and strided operands" * (not is_dense)
 

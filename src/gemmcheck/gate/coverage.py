@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from gemmcheck.cases.special_survey import special_survey
 from gemmcheck.cases.survey import Surveyed, around, for_config, other_choices, survey
+from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.source_change import Line, SourceChange
 from gemmcheck.problem import PLAIN_OPS
@@ -38,7 +40,9 @@ def for_lists(new: list[TritonConfig], base: list[TritonConfig]) -> list[Surveye
     return [*survey(ops), *_for_configs(added)] if added else []
 
 
-def for_source(change: SourceChange, configs: list[TritonConfig], coverage: Coverage) -> list[Surveyed]:
+def for_source(
+    change: SourceChange, configs: list[TritonConfig], target: Target, coverage: Coverage
+) -> list[Surveyed]:
     near: dict[Surveyed, None] = {}
     for group in change.numbers():
         if len(near) > _MOST_AROUND:
@@ -49,7 +53,7 @@ def for_source(change: SourceChange, configs: list[TritonConfig], coverage: Cove
             break
         for start in range(0, len(group), _NUMBERS_TOGETHER):
             near |= dict.fromkeys(around(group[start : start + _NUMBERS_TOGETHER]))
-    return [*survey(), *other_choices(), *near, *_for_configs(configs)]
+    return [*survey(), *other_choices(), *special_survey(target.fp8), *near, *_for_configs(configs)]
 
 
 def _for_configs(configs: list[TritonConfig]) -> list[Surveyed]:

@@ -122,6 +122,7 @@ class FunctionComparison:
             for name, (code, _) in ours.choices.items()
             if name not in theirs.choices or code != theirs.choices[name][0]
         }
+        self.removed = sum(len(theirs.choices.keys() - ours.choices.keys()) for ours, theirs in pairs)
         self.compared, self.executed = sum(len(ours.choices) for ours, _ in pairs), 0
         self.unchecked: list[str] = []
         self.inherited: set[str] = set()

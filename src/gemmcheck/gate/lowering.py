@@ -33,6 +33,10 @@ class Lowering:
 
 def lower(job: Lowering, listing: ConfigList, against: ConfigList | None) -> OfferedKernels:
     """Given another list, it has kernels only for the tiles on which the two differ."""
+    if (
+        job.problem.adds_bias_apart
+    ):  # its template alone is not the problem, so only the whole function counts
+        return OfferedKernels()
     offering = _attempt(job, listing, against)
     if offering.crash is None:
         return offering

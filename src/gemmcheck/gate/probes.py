@@ -8,7 +8,7 @@ from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.problem import OPS, Problem
 from gemmcheck.problem.layouts import arranged
-from gemmcheck.support.errors import BadInput
+from gemmcheck.support.errors import BadInput, CannotCheck
 from gemmcheck.workloads.values import Defaults
 
 MAX_WORKLOAD = 200
@@ -71,3 +71,16 @@ def read_workload(
     if left_out := len(workload.entries) - len(calls) + len(workload.skipped):
         notes.append(f"{path}: {left_out} of its GEMMs are left out; `gemmcheck shapes` says why")
     return calls, notes
+
+
+def comparable(calls: dict[Problem, int], target: Target) -> tuple[dict[Problem, int], list[str]]:
+    """Those whose templates can run by themselves on the target, and a note on each of the others."""
+    fused = "its conversion is fused into the template, which the gate checks on its own problems only"
+    reasons = {
+        problem: target.refusal(problem) or (fused if problem.spec.is_plain and problem.is_special else None)
+        for problem in calls
+    }
+    notes = [f"{problem} is left out: {reason}" for problem, reason in reasons.items() if reason]
+    if calls and len(notes) == len(calls):
+        raise CannotCheck(f"no problem of the workload can be compared; {notes[0]}")
+    return {problem: count for problem, count in calls.items() if not reasons[problem]}, notes

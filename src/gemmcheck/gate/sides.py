@@ -99,8 +99,8 @@ class Side:
         return self.lower(Lowering(problem), against)
 
     def lower(self, job: Lowering, against: Side | None = None) -> OfferedKernels:
-        # An op with several products has a config list of its own.
-        is_listed = len(job.problem.spec.products) == 1
+        # The other ops have config lists of their own.
+        is_listed = len(job.problem.spec.products) == 1 and job.problem.spec.is_plain
         other = against.listing if type(against) is type(self) is Side and against and is_listed else None
         with self._lock:
             if (job, other) not in self._lowered:

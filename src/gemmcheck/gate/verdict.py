@@ -102,7 +102,9 @@ def judge(
                 if measured or side.source != installed_tree():
                     stack.enter_context(side.with_own_workers(measured))
             surveyed = (
-                for_source(change, new.configs, coverage) if change else for_lists(new.configs, base.configs)
+                for_source(change, new.configs, runner.target, coverage)
+                if change
+                else for_lists(new.configs, base.configs)
             )
         if change and (failed := _first_fault(runner, new, base, change, surveyed)):
             return failed
@@ -158,6 +160,11 @@ def _check_kernels(runner: KernelRunner, result: GateResult, probed: list[Proble
         for problem in probed
         if not difference.new[problem].count and not difference.base[problem].count
     ]
+    result.notes += [
+        f"Neither side has a Triton template for {problem}, so no kernel of it was compared."
+        for problem in difference.problems
+        if not (problem.spec.is_plain or difference.new[problem].count or difference.base[problem].count)
+    ]
     add_warnings(runner, difference, result.findings)
     result.compile_time = _compile_time(runner, difference)
     differing = {kernel.fingerprint for change in difference.changes for kernel in change.kernels}
@@ -175,7 +182,14 @@ def _check_functions(comparison: FunctionComparison, result: GateResult) -> set[
     comparison.judge(result.findings)
     result.unchecked += comparison.unchecked
     result.function_example = comparison.example()
-    result.coverage.functions = Share(comparison.compared, len(comparison.differing), comparison.executed)
+    differing = len(comparison.differing) + comparison.removed
+    result.coverage.functions = Share(
+        comparison.compared + comparison.removed, differing, comparison.executed
+    )
+    if comparison.removed:
+        result.notes.append(
+            f"{comparison.removed} of the base's choices in whole functions are no longer offered."
+        )
     return comparison.inherited
 
 

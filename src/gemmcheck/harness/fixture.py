@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from gemmcheck.checker.text import describe_counts, describe_finding, describe_t
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.harness.run import SuiteRun
 from gemmcheck.problem import Problem
-from gemmcheck.support.errors import CannotCheck, Exit
+from gemmcheck.support.errors import CannotCheck, Exit, NotServed
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -36,6 +37,14 @@ class Gemm:
         if _left_to_aten(result):
             pytest.skip("Inductor lowers this empty product to ATen alone, which needs a GPU")
         return result
+
+    @contextmanager
+    def skipping_what_is_not_served(self) -> Iterator[None]:
+        """For problems that were chosen without regard to the target, such as one in another GPU's fp8."""
+        try:
+            yield
+        except NotServed as reason:
+            pytest.skip(str(reason))
 
     def judge(self, result: ProblemResult) -> ProblemResult:
         """The same for a result that was obtained otherwise."""

@@ -7,7 +7,11 @@ from typing import Any
 from unittest.mock import patch
 
 from torch._inductor import config, utils
-from torch._inductor.codegen.rocm.ck_tile_universal_gemm_template import CKTileGemmTemplate
+from torch._inductor.codegen.rocm import ck_tile_universal_gemm_template
+from torch._inductor.codegen.rocm.ck_tile_universal_gemm_template import (
+    CKTileGemmOperation,
+    CKTileGemmTemplate,
+)
 from torch._inductor.codegen.rocm.ck_universal_gemm_template import CKGemmTemplate
 from torch._inductor.codegen.rocm.compile_command import rocm_compile_command
 from torch._inductor.codegen.rocm.rocm_kernel import ROCmTemplateCaller
@@ -18,8 +22,9 @@ from gemmcheck.ck.instances import Instance
 from gemmcheck.ck.toolchain import Toolchain
 from gemmcheck.inductor import lowering
 from gemmcheck.inductor.choice import CkChoice
-from gemmcheck.inductor.lowering import BACKENDS
 from gemmcheck.problem import Problem
+
+Select = Callable[[list[tuple[Instance, int]]], list[tuple[Instance, int]]]  # of instances and their splits
 
 
 def settings(toolchain: Toolchain, architecture: str) -> dict[str, Any]:
@@ -43,7 +48,7 @@ def spec(source: str, toolchain: Toolchain, architecture: str) -> BuildSpec:
 def choices(
     problem: Problem, toolchain: Toolchain, architecture: str, chosen: Mapping[str, Any]
 ) -> list[CkChoice] | None:
-    """None if Inductor does not autotune the problem. `chosen` includes `settings`."""
+    """None if Inductor does not autotune the problem. `chosen` has `settings` and the backends."""
 
     def describe(offered: list[Any]) -> list[CkChoice]:
         return [one(choice) for choice in offered if isinstance(choice, ROCmTemplateCaller)]
@@ -57,19 +62,11 @@ def choices(
             sizes=tuple(map(int, choice.bmreq.extra_args)),
         )
 
-    return lowering.choices(problem, {**chosen, BACKENDS: "CK"}, describe)
+    return lowering.choices(problem, chosen, describe)
 
 
-def tile_sources(problem: Problem, toolchain: Toolchain, architecture: str, limit: int) -> list[str]:
-    """What CK-Tile renders for its first instances."""
-    original = CKTileGemmTemplate.gen_ops
-
-    def describe(offered: list[Any]) -> list[str]:
-        return [choice.bmreq.source_code for choice in offered if isinstance(choice, ROCmTemplateCaller)]
-
-    chosen = {**settings(toolchain, architecture), BACKENDS: "CKTILE"}
-    with patch.object(CKTileGemmTemplate, "gen_ops", lambda template: original(template)[:limit]):
-        return lowering.choices(problem, chosen, describe) or []
+def tile_pool() -> list[Instance]:
+    return [Instance.of_tile(op) for op in ck_tile_universal_gemm_template.ops()]
 
 
 def identify(choice: Any) -> tuple[Instance, int]:
@@ -78,7 +75,7 @@ def identify(choice: Any) -> tuple[Instance, int]:
 
 
 @contextmanager
-def narrowed(select: Callable[[list[tuple[Instance, int]]], list[tuple[Instance, int]]]) -> Iterator[None]:
+def narrowed(select: Select) -> Iterator[None]:
     """Let `select` drop and order what passed Inductor's filter, before hundreds of sources are rendered."""
     original = CKGemmTemplate.gen_ops
 
@@ -94,6 +91,27 @@ def narrowed(select: Callable[[list[tuple[Instance, int]]], list[tuple[Instance,
         yield
 
 
+@contextmanager
+def tiles_narrowed(select: Select) -> Iterator[None]:
+    """The same for CK-Tile, which lists its instances first and then the splits of each."""
+    list_ops, list_splits = CKTileGemmTemplate.gen_ops, CKTileGemmTemplate.k_batch_choices
+    chosen: list[tuple[Instance, int]] = []
+
+    def gen_ops(template: Any) -> list[Any]:
+        ops = {Instance.of_tile(op): op for op in list_ops(template)}
+        chosen[:] = select(
+            [(each, splits) for each, op in ops.items() for splits in list_splits(template, op)]
+        )
+        return [ops[each] for each in dict.fromkeys(each for each, _ in chosen)]
+
+    def k_batch_choices(_template: Any, op: Any) -> list[int]:
+        instance = Instance.of_tile(op)
+        return [splits for each, splits in chosen if each == instance]
+
+    with patch.multiple(CKTileGemmTemplate, gen_ops=gen_ops, k_batch_choices=k_batch_choices):
+        yield
+
+
 def _identify(op: Any, splits: int) -> tuple[Instance, int]:
-    instance = Instance.of(op)
+    instance = Instance.of_tile(op) if isinstance(op, CKTileGemmOperation) else Instance.of(op)
     return instance, 1 if instance.batched else splits  # the batched template takes kBatch and ignores it

@@ -37,6 +37,8 @@ class Inputs:
     def __post_init__(self) -> None:
         if self.function.shared and self.trial not in (*default_trials(self.problem), Trial.WIDE_REALS):
             raise CannotCheck(f"the {self.trial.value} trial gives each operand values that it cannot share")
+        if self.function.is_chain and self.trial in (Trial.NON_FINITE, Trial.OVERFLOW):
+            raise CannotCheck(f"in the {self.trial.value} trial, a chain's second product spreads NaN")
         if self._is_integer("out") and self.trial not in (*every_trial(self.problem), Trial.GOLDEN):
             raise CannotCheck(f"the {self.trial.value} trial needs floats, and {self.problem.op} has none")
 

@@ -91,6 +91,17 @@ class Op:
 
 
 _WEIGHTS = ("i8",)  # a prologue converts them to A's dtype
+_SCALED_MM = Op(
+    "scaled_mm",
+    SCALED,
+    "torch._scaled_mm(a, b, scale_a, scale_b)",
+    dtypes=FP8,
+    out_dtypes=dict.fromkeys(FP8, ("f16", "f32", *FP8)),
+    default_out="bf16",
+    b_dtypes=FP8,
+    may_have_bias=True,
+    scales=("tensor", "row", "1", "1x1"),
+)
 OPS = {
     op.name: op
     for op in (
@@ -119,16 +130,12 @@ OPS = {
             products=(("a", "b"), ("c", "d")),
             smallest_template_k=17,  # a config needs BLOCK_K < K
         ),
-        Op(
-            "scaled_mm",
-            SCALED,
-            "torch._scaled_mm(a, b, scale_a, scale_b)",
-            dtypes=FP8,
-            out_dtypes=dict.fromkeys(FP8, ("f16", "f32", *FP8)),
-            default_out="bf16",
-            b_dtypes=FP8,
-            may_have_bias=True,
-            scales=("tensor", "row", "1", "1x1"),
+        _SCALED_MM,
+        # What torch.nn.functional.scaled_mm calls. Inductor has a lowering of its own for it.
+        replace(
+            _SCALED_MM,
+            name="scaled_mm_v2",
+            call="torch._scaled_mm_v2(a, b, [scale_a], [RECIPE], [0], [scale_b], [RECIPE], [0], bias=None)",
         ),
         Op("int_mm", (A, B), "torch._int_mm(a, b)", dtypes=("i8",), default_out="i32"),
         Op("grouped_mm", (A, B), "torch._grouped_mm(a, b)", dtypes=("bf16", "f16", "f32"), is_grouped=True),

@@ -256,7 +256,8 @@ class Problem:
         keywords += ["bias=bias"] * (op.may_have_bias and op.has_bias) + ["offs=offs"] * bool(self.groups)
         keywords += [f"out_dtype={out}"] * bool(self.out_dtype or op.scales)
         keywords += ["use_fast_accum=True"] * self.fast_accum
-        call = ", ".join([op.call.removesuffix(")"), *keywords, *more_keywords]) + ")"
+        start = op.call.removesuffix(")").replace("RECIPE", str(int(self.scales == "row")))
+        call = ", ".join([start.removesuffix(", bias=None" * op.has_bias), *keywords, *more_keywords]) + ")"
         if self.adds_bias_apart:
             call = f"(a @ b + bias).to({out})"
         return re.sub(r"\bb\b", "b.to(a.dtype)", call) if self.converts_b else call

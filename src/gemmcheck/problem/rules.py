@@ -89,7 +89,7 @@ def _check_sizes(problem: Problem) -> None:
         raise BadInput(f"shape {problem.shape}: {problem.op} takes {'BxMxNxK' if batched else 'MxNxK'}")
     if not all(0 <= size <= MAX_SIZE for size in (problem.batch or 0, problem.m, problem.n, problem.k)):
         raise BadInput(f"shape {problem.shape}: sizes run from 0 to the limit of {MAX_SIZE}")
-    if problem.op == "scaled_mm" and (problem.k % 16 or problem.n % 16):
+    if problem.spec.scales and not problem.spec.is_grouped and (problem.k % 16 or problem.n % 16):
         raise BadInput(f"shape {problem.shape}: torch's {problem.op} needs N and K to be multiples of 16")
 
 

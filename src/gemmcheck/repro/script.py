@@ -151,7 +151,8 @@ class _Script:
     def _forcing(self) -> dict[str, Any]:
         candidate, function = self.candidate, self._function
         inner = self.backend.inner if isinstance(self.backend, WholeFunction) else self.backend
-        forcing: dict[str, Any] = {"choice": None, "configs": [], "forwarded": {}, "instance": None}
+        forcing: dict[str, Any] = {"configs": [], "forwarded": {}}
+        forcing |= dict.fromkeys(("choice", "instance", "tile_splits"))
         if not isinstance(inner, InductorBackend):
             return forcing | {"settings": {}, "is_eager": function.mode != "unforced"}
         with_aten = candidate is None or (isinstance(candidate, ForcedCandidate) and candidate.with_aten)
@@ -160,9 +161,14 @@ class _Script:
         alone = candidate.alone if isinstance(candidate, ForcedCandidate) else candidate
         if isinstance(alone, CkCandidate):
             forcing |= {"choice": "rocm_.*", "instance": alone.instance.name.rpartition("-")[2]}
-            settings |= {"rocm.kBatch_sweep": [alone.arithmetic.splits], "rocm.split_k_threshold": 0}
+            if alone.instance.epilogue:
+                forcing["tile_splits"] = alone.arithmetic.splits
+            else:
+                settings |= {"rocm.kBatch_sweep": [alone.arithmetic.splits], "rocm.split_k_threshold": 0}
         elif candidate and candidate.config:
             forcing |= {"choice": rf"{candidate.facts['template']}_\d+", "configs": [dict(candidate.config)]}
+        elif candidate and "template" in candidate.facts:
+            forcing["choice"] = rf"{candidate.facts['template']}_\d+"
         elif candidate and "subgraph" in candidate.facts:
             forcing["choice"] = rf"{candidate.name}(_\d+)?"
         elif isinstance(inner, Triton):

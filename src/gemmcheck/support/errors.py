@@ -29,6 +29,10 @@ class CannotCheck(Exception):
     """Something that a check needs is missing or not understood. This is never a pass."""
 
 
+class NotServed(CannotCheck):
+    """The target or this torch has no generated kernel for one problem. Others may still be checked."""
+
+
 def describe_error(error: BaseException) -> str:
     """For an error that is no finding, and that nothing expected."""
     if isinstance(error, CannotCheck | OSError):

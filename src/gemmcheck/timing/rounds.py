@@ -78,10 +78,19 @@ def _run(
 
 def _operands(problem: Problem) -> dict[str, torch.Tensor]:
     """Dense random values, the same in every run: a GPU multiplies zeros faster."""
-    draw = functools.partial(torch.randn, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
+    generator = torch.Generator("cuda").manual_seed(0)
+
+    def storage(name: str, count: int) -> torch.Tensor:
+        dtype = torch_dtype(problem, name)
+        if name == "offs":
+            return torch.tensor(problem.groups, device="cuda").cumsum(0, dtype=dtype)
+        if not dtype.is_floating_point:
+            return torch.randint(-128, 128, (count,), dtype=dtype, device="cuda", generator=generator)
+        drawn = torch.float16 if dtype.itemsize == 1 else dtype
+        return torch.randn(count, dtype=drawn, device="cuda", generator=generator).to(dtype)
+
     return {
-        name: view(draw(layout.offset + layout.extent, dtype=torch_dtype(problem, name)), layout)
-        for name, layout in problem.tensors.items()
+        name: view(storage(name, each.offset + each.extent), each) for name, each in problem.tensors.items()
     }
 
 

@@ -1,6 +1,8 @@
 // Triton's wheel has HIP's headers except this one. These are the names that CK takes from it.
 #pragma once
 
+#include <assert.h>
+
 using __half = _Float16;
 
 __device__ inline __half __hneg(__half x) { return -x; }

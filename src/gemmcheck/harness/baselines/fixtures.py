@@ -61,7 +61,8 @@ class _Measuring:
 class Costs(_Measuring):
     def assert_no_regression(self, problem: Problem, backend: Backend) -> None:
         """No candidate has vanished, spills more, has lower occupancy or executes 5% more instructions."""
-        result = self._gemm.run.result(Request(problem, backend))
+        with self._gemm.skipping_what_is_not_served():
+            result = self._gemm.run.result(Request(problem, backend))
         case = cost_rules.case_of(result)
         if case is None:
             return self._give_up(result)
@@ -83,7 +84,8 @@ class Timings(_Measuring):
     def assert_no_regression(self, problem: Problem, backend: Backend) -> None:
         """The fastest candidate that passed the oracle is no slower than the baseline's."""
         recorder, stopwatch = self._recorder, self._stopwatch
-        result, passed = timer.passing(self._gemm.run.checker, Request(problem, backend))
+        with self._gemm.skipping_what_is_not_served():
+            result, passed = timer.passing(self._gemm.run.checker, Request(problem, backend))
         if not passed:
             return self._give_up(result)
         if recorder.obstacle:

@@ -42,12 +42,19 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
         "offset_in_buffer": any(node.get_layout().offset != 0 for node in caller.input_nodes),
         "buffer_used_twice": len(buffers) < len(caller.input_nodes),
     }
-    alias = tuple(re.findall(r"using Operation_\w+", ck.spec.source))  # it spells out every parameter
+    alias = tuple(
+        re.findall(r"using Operation_\w+|namespace ck_tile_gemm\w+", ck.spec.source)
+    )  # it spells out every parameter
     return Choice(f"{instance.name}-{splits}", op, alias or (ck.spec.source,), ck=ck, facts=facts)
 
 
 def _template(op: str, caller: Any) -> Choice:
     config, template = config_of(caller), caller.bmreq.kernel_name
+    if "BLOCK_M" not in config:  # it has sizes of its own, and a list that nothing can replace
+        sizes = re.findall(r"(BLOCK_\w+)=(\d+)", caller.description)
+        label = f"{'x'.join(size for _, size in sizes)}-s{config['num_stages']}-w{config['num_warps']}"
+        own = tuple(f"{key} : tl.constexpr = {size}\n" for key, size in sizes)
+        return Choice(f"{template}-{label}", op, own, template, facts={"template": template})
     marks = [
         f"{key}={value}," if key.startswith("num_") else f"{key} : tl.constexpr = {value}\n"
         for key, value in config.items()

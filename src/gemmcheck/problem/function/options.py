@@ -16,6 +16,7 @@ from gemmcheck.support.errors import BadInput
 VIEWS = ("sliced", "split", "selected", "diagonal", "unfolded", "strided", "passed")
 FUSED = ("negate", "add", "relu", "clamp", "widen", "transpose")  # in the order in which they are applied
 MODES = ("forced", "padded", "unfused", "sole", "unbacked", "aot", "unforced", "tuned")
+FORMS = ("call", "halves", "left-chain", "right-chain")
 CLAMP = (-3, 5)
 _SIZES = ("batch", "m", "n", "k")
 
@@ -29,10 +30,12 @@ class Function:
     fused: tuple[str, ...] = ()
     dynamic: tuple[tuple[str, int], ...] = ()  # each dynamic size, with its value when it is compiled
     mode: str = "forced"
+    form: str = "call"  # how the GEMM is written. The others are for graph passes that join several GEMMs
 
     def __post_init__(self) -> None:
         _require("views", [self.views], VIEWS)
         _require("mode", [self.mode], MODES)
+        _require("form", [self.form], FORMS)
         _require("shared", self.shared, OPERANDS)
         _require("fused", self.fused, FUSED)
         _require("dynamic", [name for name, _ in self.dynamic], _SIZES)
@@ -58,7 +61,9 @@ class Function:
             if key == "fused" and not equals and key in values:
                 value = "+".join([*values.pop(key), value])
             _require("key", [*values, key], [field.name for field in dataclasses.fields(cls)])
-            values[key] = value if key in ("views", "mode") else tuple(map(str.strip, value.split("+")))
+            values[key] = (
+                value if key in ("views", "mode", "form") else tuple(map(str.strip, value.split("+")))
+            )
         if "dynamic" in values:
             values = {"views": "passed", **values, "dynamic": tuple(map(_dynamic_size, values["dynamic"]))}
         return cls(**values)
@@ -79,6 +84,7 @@ class Function:
             "fused": "+".join(self.fused),
             "dynamic": "+".join(f"{name}{value}" for name, value in self.dynamic),
             "mode": self.mode,
+            "form": self.form,
         }
 
     def arguments(self) -> list[str]:
@@ -88,6 +94,8 @@ class Function:
         """Raises `BadInput` if this function cannot be written for the problem."""
         if problem.is_special:
             self._check_mixed(problem)
+        if self.form != "call":
+            self._check_form(problem)
         if problem.bias is None and ("bias" in self.shared or "add" in self.fused):
             raise BadInput(f"function {self}: {problem.op} has no bias; addmm and baddbmm do")
         if missing := [name for name in self.shared if name not in problem.operands]:
@@ -100,6 +108,22 @@ class Function:
             if (getattr(problem, name) or 0) < 2:
                 raise BadInput(f"function dynamic: {name} must be 2 or more in shape {problem.shape}")
         self.compiled_for(problem)
+
+    @property
+    def is_chain(self) -> bool:
+        return self.form.endswith("chain")
+
+    def _check_form(self, problem: Problem) -> None:
+        ops = ("mm",) if self.is_chain else ("mm", "addmm")
+        if problem.op not in ops or problem.is_special or "add" in self.fused:
+            raise BadInput(
+                f"function form={self.form} is for {' and '.join(ops)} in one dtype, without fused=add"
+            )
+        is_linear = problem.bias in (None, (problem.n,)) and (problem.alpha, problem.beta) == (1, 1)
+        if self.form == "halves" and (problem.n % 2 or not is_linear):
+            raise BadInput(
+                "function form=halves needs an even N, no alpha or beta, and a bias of N elements or none"
+            )
 
     def _check_mixed(self, problem: Problem) -> None:
         out = problem.dtype_of("out")
@@ -152,11 +176,11 @@ def _resized(layout: Layout, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _key_of(word: str) -> str:
     """A value that only one key can have may stand alone."""
-    for key, allowed in (("fused", FUSED), ("views", VIEWS), ("mode", MODES)):
+    for key, allowed in (("fused", FUSED), ("views", VIEWS), ("mode", MODES), ("form", FORMS)):
         if word.partition("+")[0].strip() in allowed:
             return key
     raise BadInput(
-        f"function item {word!r} is neither KEY=VALUE nor one of {', '.join(FUSED + VIEWS + MODES)}"
+        f"function item {word!r} is neither KEY=VALUE nor one of {', '.join(FUSED + VIEWS + MODES + FORMS)}"
     )
 
 

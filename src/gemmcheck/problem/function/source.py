@@ -46,8 +46,21 @@ def write(problem: Problem, function: Function) -> FunctionSource:
             value += view.methods
         lines += [f"{name} = {value}"] * (value != name)
     epilogue = "".join(methods for step, methods in EPILOGUES.items() if step in function.fused)
-    gemm = "(a @ b + bias)" if "add" in function.fused else problem.call_source()
-    lines.append(f"return {gemm}{epilogue}")
+    lines.append(f"return {_gemm(problem, function)}{epilogue}")
     return FunctionSource(
         "\n    ".join([f"def {NAME}({', '.join(arguments)}):", *lines]), arguments, storages
     )
+
+
+def _gemm(problem: Problem, function: Function) -> str:
+    if function.form == "halves":  # two linear layers on one input
+        halves = (f":{problem.n // 2}", f"{problem.n // 2}:")
+        layers = (f"b.T[{half}]" + f", bias[{half}]" * problem.spec.has_bias for half in halves)
+        return f"torch.cat([{', '.join(f'torch.nn.functional.linear(a, {each})' for each in layers)}], 1)"
+    # A second product reverses the columns or the rows, which is exact, and a flip puts them back.
+    reversal = "torch.eye({}, dtype=a.dtype, device=a.device).flip(0)"
+    if function.form == "left-chain":
+        return f"torch.mm(torch.mm(a, b), {reversal.format('b.shape[1]')}).flip(1)"
+    if function.form == "right-chain":
+        return f"torch.mm({reversal.format('a.shape[0]')}, torch.mm(a, b)).flip(0)"
+    return "(a @ b + bias)" if "add" in function.fused else problem.call_source()
