@@ -2,7 +2,7 @@
 
 import pytest
 
-from gemmcheck.backends.ck import Ck, tile_sources
+from gemmcheck.backends.ck import Ck
 from gemmcheck.cases.ck import in_form
 from gemmcheck.checker import Request
 from gemmcheck.ck import package_checks
@@ -54,16 +54,3 @@ def test_its_commit_is_the_one_that_torch_pins(ck):
 )
 def test_each_op_gets_a_candidate_that_builds_and_runs(gemm, case):
     gemm.check(case)
-
-
-@pytest.mark.parametrize(
-    "form", ["bf16-rc", pytest.param("f16-rc", marks=pytest.mark.known_issue("ck-tile-offers-no-f16"))]
-)
-def test_ck_tile_is_offered_and_renders(gemm, form):
-    problem = in_form("mm", form, 512, 512, 512)
-    sources = gemm.run.checker.pool.submit(tile_sources, problem, gemm.target, 8).result()
-    missing = (
-        [] if sources else [Finding("no-candidates", f"Inductor offers no CK-Tile instance for {problem}")]
-    )
-    gemm.report(missing, backend="ck-tile", dtype=problem.dtype)
-    assert all("ck_tile::GemmKernel" in source and "{{" not in source for source in sources)

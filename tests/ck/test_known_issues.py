@@ -6,6 +6,8 @@ import pytest
 
 from gemmcheck.checker.known_issues import KnownIssues, problem_facts
 from gemmcheck.ck import known_issue_facts
+from gemmcheck.ck.instances import Instance
+from gemmcheck.core.candidate import Tile
 from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.oracle.fault_models import MODELS
@@ -35,7 +37,8 @@ def explain(tmp_path, ck):
         header.parent.mkdir(parents=True, exist_ok=True)
         header.write_text(EPILOGUE.format(assigns))
         problem, finding = Problem.parse(text), dataclasses.replace(finding)
-        facts = known_issue_facts.facts(problem, splits, dataclasses.replace(ck, package=tmp_path))
+        instance = Instance("any", False, "f16-rr", Tile(16, 16, 64), 64, "MNK", "v1", (8, 8, 8))
+        facts = known_issue_facts.facts(problem, instance, splits, dataclasses.replace(ck, package=tmp_path))
         known = KnownIssues(Target("gfx942", True, versions={"torch": "2.13.0", "triton": "3.7.1"}))
         known.label([finding], {"backend": "ck", **problem_facts(problem), **facts})
         return finding.known

@@ -1,5 +1,8 @@
 """Generated code computes what NumPy does with the same expression."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -65,3 +68,13 @@ def test_the_compiled_inputs_of_a_large_problem_are_those_of_a_small_one(problem
             torch.testing.assert_close(
                 large[covered], small[region.name][covered], rtol=0, atol=0, equal_nan=True
             )
+
+
+def test_code_for_a_cpu_without_f16_instructions_runs():
+    script = """
+import llvmlite.binding as llvm, numpy as np
+from gemmcheck.native.formula import Formula
+llvm.get_host_cpu_name, llvm.get_host_cpu_features = lambda: "generic", llvm.FeatureMap
+print(Formula(lambda x, _: x.astype(np.float32).astype(np.float16).astype(np.float32))(np.array([2049]))[0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2048.0\n"

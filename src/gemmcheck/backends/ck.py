@@ -167,7 +167,7 @@ def _candidate(backend: str, problem: Problem, choice: CkChoice) -> CkCandidate:
             "padding": instance.padding,
             "pipeline": instance.pipeline,
             "epilogue": instance.epilogue,
-            **known_issue_facts.facts(problem, splits, choice.spec.toolchain),
+            **known_issue_facts.facts(problem, instance, splits, choice.spec.toolchain),
         },
         toolchain=str(choice.spec.toolchain),
         tile=instance.tile,

@@ -28,6 +28,9 @@ DEFAULT_SECONDS = 1200
 _FORMAT = 1
 # Skips the device code, and with it the fat binary, which the stand-in runtime never reads.
 _HOST_ONLY = ("--offload-host-only", "-fuse-cuid=none", "-Wl,--defsym=__hip_fatbin=0")
+# With this, LLVM's own clang inlines CK-Tile's many small loops before it has unrolled them, and rotating them
+# in one function takes over ten times as long as the whole build does without it.
+_EARLY_INLINING = " -mllvm -amdgpu-early-inline-all=true"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class BuildSpec:
         source = re.sub(r"(PT_EXPORT int) \w+\(", rf"\1 {ENTRY}(", source)
         for name, folder in _folders(toolchain).items():
             command = command.replace(f"{folder}/", f"{name}/")
+        if "ck_tile/" in source and not toolchain.rocm.has_amds_compiler:
+            command = command.replace(_EARLY_INLINING, "")
         return cls(source.strip(), tuple(command.split(" ")), architecture, toolchain)
 
     @functools.cached_property

@@ -13,6 +13,7 @@ from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.support import kept
 from gemmcheck.support.errors import CannotCheck
+from gemmcheck.support.workers.serve import announce
 
 
 def workspace_or_reject(spec: BuildSpec, operands: Sequence[str], sizes: Sequence[int]) -> int:
@@ -45,6 +46,8 @@ class CkKernel(Kernel):
         seconds = library.built.seconds
         if spec.toolchain.rocm.stand_in:
             # A library holds several kernels, and the sizes decide which ones run.
+            _ = library.kernels
+            announce("run")  # if the host code aborts, that is no fault of the compiler
             steps = library.record([0] * len(self._operands), sizes)
             self.launches = [
                 MachineCode(step.assembly, lds_bytes=step.lds_bytes, build_seconds=seconds)

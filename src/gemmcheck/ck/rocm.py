@@ -44,6 +44,7 @@ class Rocm:
     version: str
     fingerprint: str  # of the compiler, HIP's headers and the device libraries
     stand_in: bool = False  # its runtime records launches instead of driving a GPU
+    has_amds_compiler: bool = True
 
 
 def for_gpu() -> Rocm:
@@ -80,7 +81,7 @@ def for_emulation(*, may_download: bool = False) -> Rocm:
 
     links_to = (base.clang, base.home if has_rocm else None)
     home = made_once(f"rocm-{cache.digest(fingerprint, links_to, sorted(ARCHITECTURES))[:16]}", fill)
-    return Rocm(home.resolve(), base.clang, base.version, fingerprint, stand_in=True)
+    return Rocm(home.resolve(), base.clang, base.version, fingerprint, stand_in=True, has_amds_compiler=has_rocm)
 
 
 def _installed_home() -> Path | None:

@@ -84,6 +84,8 @@ class _Llvm:
 
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        # Where the CPU has no instructions for f16, the code calls this library, which torch needs too.
+        llvm.load_library_permanently("libgcc_s.so.1")
         self._llvm = llvm
         self._host = (
             llvm.get_process_triple(),

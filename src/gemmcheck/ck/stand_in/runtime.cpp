@@ -81,6 +81,8 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
 
 hipError_t hipGetLastError() { return hipSuccess; }
 
+hipError_t hipPeekAtLastError() { return hipSuccess; }
+
 const char* hipGetErrorString(hipError_t) { return "no error"; }
 
 // CK refers to these in its timing code, which Inductor never enters.
@@ -97,4 +99,5 @@ UNSUPPORTED(hipEventSynchronize)
 UNSUPPORTED(hipFree)
 UNSUPPORTED(hipMalloc)
 UNSUPPORTED(hipMemcpy)
+UNSUPPORTED(hipStreamSynchronize)
 }

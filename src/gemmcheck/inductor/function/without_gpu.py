@@ -9,17 +9,17 @@ import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor.fx_passes import joint_graph
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 from torch.utils._triton import has_triton
 
 
 def gpu_inputs(graph: Any) -> list[Any]:
     """Dynamo traced CPU tensors. Inductor gets the same ones, said to be on the GPU."""
-    examples = [node.meta["example_value"] for node in graph.graph.find_nodes(op="placeholder")]
-    for example in examples:
-        if isinstance(example, torch._subclasses.FakeTensor):
-            example.fake_device = torch.device("cuda", 0)
-            torch._guards.TracingContext.get().fake_mode = example.fake_mode
-    return examples
+    for value in tree_leaves([node.meta.get("example_value") for node in graph.graph.nodes]):
+        if isinstance(value, torch._subclasses.FakeTensor):  # the first graph passes read every node's
+            value.fake_device = torch.device("cuda", 0)
+            torch._guards.TracingContext.get().fake_mode = value.fake_mode
+    return [node.meta["example_value"] for node in graph.graph.find_nodes(op="placeholder")]
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def _gemm(problem: Problem, function: Function) -> str:
         layers = (f"b.T[{half}]" + f", bias[{half}]" * problem.spec.has_bias for half in halves)
         return f"torch.cat([{', '.join(f'torch.nn.functional.linear(a, {each})' for each in layers)}], 1)"
     # A second product reverses the columns or the rows, which is exact, and a flip puts them back.
-    reversal = "torch.eye({}, dtype=a.dtype, device=a.device).flip(0)"
+    reversal = "a.new_ones({}).diag().flip(0)"
     if function.form == "left-chain":
         return f"torch.mm(torch.mm(a, b), {reversal.format('b.shape[1]')}).flip(1)"
     if function.form == "right-chain":
