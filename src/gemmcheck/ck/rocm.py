@@ -81,7 +81,9 @@ def for_emulation(*, may_download: bool = False) -> Rocm:
 
     links_to = (base.clang, base.home if has_rocm else None)
     home = made_once(f"rocm-{cache.digest(fingerprint, links_to, sorted(ARCHITECTURES))[:16]}", fill)
-    return Rocm(home.resolve(), base.clang, base.version, fingerprint, stand_in=True, has_amds_compiler=has_rocm)
+    return Rocm(
+        home.resolve(), base.clang, base.version, fingerprint, stand_in=True, has_amds_compiler=has_rocm
+    )
 
 
 def _installed_home() -> Path | None:
