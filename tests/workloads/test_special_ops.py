@@ -36,8 +36,9 @@ HALVES = "dtypes: torch.bfloat16, torch.bfloat16, torch.int32"
         ),
         (f"AUTOTUNE scaled_mm(3x16, 16x32, , )\n{FP8S}", "scaled_mm-e4m3fnuz-3x32x16"),
         (
-            f"AUTOTUNE scaled_mm(3x16, 16x32, 3x1, 1x32, 32)\nstrides: [48, 1], [1, 16], [1, 1], [32, 1], [1]\n"
-            f"{FP8S}, torch.bfloat16\n  triton_mm_0 0.01 ms 100.0% EVEN_K=True, USE_FAST_ACCUM=True",
+            "AUTOTUNE scaled_mm(3x16, 16x32, 3x1, 1x32, 32)\n"
+            f"strides: [48, 1], [1, 16], [1, 1], [32, 1], [1]\n{FP8S}, torch.bfloat16\n"
+            "  triton_mm_0 0.01 ms 100.0% EVEN_K=True, USE_FAST_ACCUM=True",
             "scaled_mm-e4m3fnuz-3x32x16-a48:1-bias32-scalesrow-fast",
         ),
         (f"AUTOTUNE grouped_mm(70x16, 3x16x32, 3)\n{HALVES}", "grouped_mm-bf16-70x32x16-groups32:16:22"),

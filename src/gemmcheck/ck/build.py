@@ -28,7 +28,7 @@ DEFAULT_SECONDS = 1200
 _FORMAT = 1
 # Skips the device code, and with it the fat binary, which the stand-in runtime never reads.
 _HOST_ONLY = ("--offload-host-only", "-fuse-cuid=none", "-Wl,--defsym=__hip_fatbin=0")
-# With this, LLVM's own clang inlines CK-Tile's many small loops before it has unrolled them, and rotating them
+# With this, LLVM's own clang inlines CK-Tile's many small loops before it has unrolled them. Rotating them
 # in one function takes over ten times as long as the whole build does without it.
 _EARLY_INLINING = " -mllvm -amdgpu-early-inline-all=true"
 
