@@ -33,7 +33,7 @@ TILE = "BLOCK_M=16,BLOCK_N=16,BLOCK_K=16"
         (f"mm --shape 4x4x4 --config {TILE},kpak=2", "did you mean kpack"),
         (f"mm --shape 4x4x4 --config {TILE},kpack=two", "'two'"),
         (f"mm --shape 4x4x4 --config {TILE} --backend ck", "--config is for --backend triton"),
-        ("mm --shape 4x4x4 --backend aten --whole", "for triton and ck, not aten"),
+        ("mm --shape 4x4x4 --backend aten --whole", "triton, ck, ck-tile, and not for aten"),
         ("mm --shape 4x4x4 --backend ck --function mode=unforced", "nothing can narrow it"),
         ("mm --shape 4x4x4 --frobnicate", "--frobnicate"),
     ],

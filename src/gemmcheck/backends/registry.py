@@ -30,5 +30,5 @@ def configured(name: str, given: Mapping[str, Any], function: Function | None) -
         return MaxAutotune(function)
     if inside := backend.in_function(function):
         return inside
-    able = " and ".join(each.name for each in BACKENDS.values() if each.in_function(PLAIN))
-    raise BadInput(f"--whole and --function are for {able}, not {name}")
+    able = ", ".join(each.name for each in BACKENDS.values() if each.in_function(PLAIN))
+    raise BadInput(f"--whole and --function are for the backends {able}, and not for {name}")
