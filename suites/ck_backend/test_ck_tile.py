@@ -28,7 +28,7 @@ each_form = pytest.mark.parametrize(
 @each_form
 def test_golden_and_special_values(gemm, form):
     gemm.check(Request(in_form("mm", form, 24, 16, 136), FIRST, (Trial.GOLDEN,)))
-    past_a_tile = in_form("mm", form, 261, 264, 136)
+    past_a_tile = in_form("mm", form, 272, 264, 136)
     gemm.check(Request(past_a_tile, FIRST, every_trial(past_a_tile)))
 
 
