@@ -1,16 +1,31 @@
 """What Inductor computes a GEMM with only under some settings is right too."""
 
+from dataclasses import replace
+
 import pytest
 
+from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.functions import through_triton
 from gemmcheck.checker import Request
 from gemmcheck.inductor import settings
 from gemmcheck.oracle.trials import every_trial
 from gemmcheck.problem import Problem
+from gemmcheck.problem.function.options import Function
 from gemmcheck.support.errors import BadInput
 
 
 def named(word):
     return lambda candidates: [each for each in candidates if word in each.name]
+
+
+def check_if_offered(gemm, request, setting):
+    try:
+        offered = gemm.run.checker.offer(request).candidates
+    except BadInput as missing:
+        pytest.skip(str(missing))
+    if not request.select(offered):
+        pytest.skip(f"with {setting}, this torch offers no such choice on {gemm.target.name}")
+    gemm.check(request)
 
 
 @pytest.mark.parametrize(
@@ -47,10 +62,48 @@ def test_a_choice_that_is_off_by_default(gemm, setting, problem, word):
         select=named(word),
         inductor=settings.parse([setting]),
     )
-    try:
-        offered = gemm.run.checker.offer(request).candidates
-    except BadInput as missing:
-        pytest.skip(str(missing))
-    if not named(word)(offered):
-        pytest.skip(f"with {setting}, this torch offers no such choice on {gemm.target.name}")
-    gemm.check(request)
+    check_if_offered(gemm, request, setting)
+
+
+HALVES = "addmm-f16-33x48x40-bias48"
+PAIRS = "{'min_fuse_set_size': 2}"
+B2B = "b2b_gemm_pass=True"
+in_tf32, through_f16 = map(pytest.mark.known_issue, ("b2b-multiplies-in-tf32", "b2b-rounds-to-f16"))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize(
+    ("setting", "problem", "form", "word"),
+    [
+        ("post_grad_fusion_options={'decompose_mm_pass': {}}", "mm-f16-10240x8x8", "call", "no-template"),
+        ("post_grad_fusion_options={'decompose_mm_pass': {}}", "bmm-bf16-10240x2x2x2", "call", "no-template"),
+        (f"post_grad_fusion_options={{'batch_linear_post_grad': {PAIRS}}}", HALVES, "halves", "bmm"),
+        (f"pre_grad_fusion_options={{'batch_linear': {PAIRS}}}", HALVES, "halves", "bmm"),
+        pytest.param(B2B, "mm-f16-125x64x64", "left-chain", "triton_b2b", marks=in_tf32),
+        pytest.param(B2B, "mm-f32-125x64x64", "left-chain", "triton_b2b", marks=through_f16),
+        pytest.param(B2B, "mm-bf16-64x125x64", "right-chain", "triton_b2b", marks=through_f16),
+        (B2B, "mm-f16-64x125x64", "right-chain", "unoptimized_b2b"),
+    ],
+)
+def test_a_graph_pass_that_is_off_by_default(gemm, setting, problem, form, word):
+    request = replace(
+        through_triton(Problem.parse(problem), f"form={form}"),
+        max_candidates=gemm.run.by_tier(1, 2, None),
+        select=named(word),
+        inductor=settings.parse([setting]),
+    )
+    assert not request.select(gemm.run.checker.offer(replace(request, inductor=())).candidates)
+    check_if_offered(gemm, request, setting)
+
+
+@pytest.mark.tier("premerge")
+def test_the_pass_that_joins_layers_along_n(gemm):
+    apart = Triton().in_function(Function(form="halves"))
+    apart = Request(Problem.parse(HALVES), apart, max_candidates=gemm.run.by_tier(1, 2, None))
+    setting = f"pre_grad_fusion_options={{'batch_linear_lhs': {PAIRS}}}"
+    narrow = {each.name for each in gemm.run.checker.offer(apart).candidates}
+
+    def wider(candidates):  # the tiles that only the joined layer is offered
+        return [each for each in candidates if each.name not in narrow]
+
+    check_if_offered(gemm, replace(apart, select=wider, inductor=settings.parse([setting])), setting)

@@ -190,6 +190,19 @@ def test_a_load_to_lds_writes_at_m0_in_lane_order(code):
     )
 
 
+@pytest.mark.parametrize("code", TO_LDS)
+def test_tritons_address_for_no_load_to_lds_writes_nothing(code):
+    assert first_wave(f"s_mov_b32 m0, 0x7fffffff; {code}", {"v1": scattered()}, in_lds=True)[1] == BYTES
+
+
+def test_a_load_to_another_address_past_the_lds_is_a_fault():
+    code = f"{BUFFER}; s_mov_b32 m0, 0x7ffffff0; buffer_load_dword v1, s[8:11], 0 offen lds"
+    [fault] = run(
+        code, {"s10": SIZE, "v1": 0}, (), on="gfx950", data=np.zeros(SIZE, np.uint8), lds=SIZE
+    ).faults
+    assert "writes LDS byte" in fault.message
+
+
 def test_an_out_of_range_load_to_lds_writes_zeros():
     code = "s_mov_b32 m0, 0; buffer_load_dword v1, s[8:11], 0 offen lds"
     assert first_wave(code, {"v1": SIZE}, in_lds=True)[1] == stored(

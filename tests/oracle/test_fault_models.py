@@ -8,6 +8,7 @@ from gemmcheck.oracle.inputs import Inputs
 from gemmcheck.oracle.trial_data import TrialData
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
+from gemmcheck.problem.function.options import Function
 from gemmcheck.problem.tensors import view
 
 
@@ -44,3 +45,20 @@ def test_no_model_predicts_an_element_that_was_never_written(model):
     data, output = run(model)
     output.view(-1)[0] = data.poisoned_output()[0]
     assert data.judge(output).facts["predicted_by"] == []
+
+
+def cut_to_tf32(values):
+    return (values.view(torch.int32) >> 13 << 13).view(torch.float32)
+
+
+@pytest.mark.parametrize(
+    ("model", "dtype", "narrowed"),
+    [("chain-in-tf32", "f16", cut_to_tf32), ("chain-through-f16", "bf16", torch.Tensor.half)],
+)
+def test_the_model_of_a_chain_predicts_its_rounding_and_no_other(model, dtype, narrowed):
+    problem = Problem.parse(f"mm-{dtype}-32x32x16")
+    data = TrialData(Inputs(problem, Trial.REALS, function=Function(form="left-chain")))
+    a, b = (view(data.storages[name], layout) for name, layout in problem.operands.items())
+    product = a.float() @ b.float()
+    assert data.judge(narrowed(product).to(a.dtype)).facts["predicted_by"] == [model]
+    assert data.judge((product * (1 + 2**-9)).to(a.dtype)).facts["predicted_by"] == []

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -66,7 +67,7 @@ class Library:
     def record(
         self, pointers: Sequence[int], sizes: Sequence[int], workspace: int = 0
     ) -> list[Launch | Memset]:
-        """What `run` asks of the stand-in runtime, in order. The host code never follows the pointers."""
+        """What `run` asks of the stand-in runtime, in order. See `read_by_host` for the pointers."""
         steps: list[Launch | Memset] = []
         kernels, failures = self.kernels, []
 
@@ -101,6 +102,13 @@ class Library:
         # Like Inductor, this cuts each size to 32 bits.
         words = (*map(ctypes.c_void_p, pointers), *map(ctypes.c_int, sizes))
         return self._entry(*words, size_out, ctypes.c_void_p(workspace), ctypes.c_void_p(stream))
+
+
+def read_by_host(spec: BuildSpec) -> list[int]:
+    """The places of the pointers that the host code follows, unless they are null: those to single scales."""
+    parameters = re.findall(r"(\w+),", spec.source.partition(f" {build.ENTRY}(")[2].partition(")")[0])
+    followed = re.findall(r"\*(inv_scale_\w+)", spec.source)
+    return [place for place, name in enumerate(parameters) if name in followed]
 
 
 @functools.cache

@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from gemmcheck.ck import host
 from gemmcheck.ck.build import ENTRY, BuildSpec
@@ -25,6 +27,8 @@ def workspace_or_reject(spec: BuildSpec, operands: Sequence[str], sizes: Sequenc
 
 def emulate(machine: Machine, spec: BuildSpec, pointers: Sequence[int], sizes: Sequence[int]) -> None:
     """Run the instance's host code, and carry out on `machine` what it asks of the device."""
+    copies = {place: _host_copy(machine, pointers[place]) for place in host.read_by_host(spec)}
+    pointers = [copies[place].ctypes.data if place in copies else each for place, each in enumerate(pointers)]
     for step in host.load(spec).record(pointers, sizes):
         if isinstance(step, host.Memset):
             kept.add_launch(kernel="hipMemset", value=step.value, bytes=step.size)
@@ -34,6 +38,13 @@ def emulate(machine: Machine, spec: BuildSpec, pointers: Sequence[int], sizes: S
             shape = {"grid": step.grid, "threads": step.block[0], "lds_bytes": step.lds_bytes}
             kept.add_launch(kernel=step.name, **shape, arguments=list(sizes))
             machine.launch(step)
+
+
+def _host_copy(machine: Machine, address: int) -> NDArray[np.uint8]:
+    """Of one f32. The CPU of an MI server can read the GPU's memory, but not the emulator's addresses."""
+    region, offset = machine.memory.nearest(address)
+    assert region is not None
+    return region.read(np.array([offset]), 4).copy()
 
 
 class CkKernel(Kernel):

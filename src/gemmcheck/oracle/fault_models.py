@@ -7,6 +7,7 @@ from dataclasses import replace
 import torch
 
 from gemmcheck.oracle.block import Block
+from gemmcheck.oracle.bound import rounded
 from gemmcheck.problem import Layout
 from gemmcheck.problem.tensors import is_poison
 
@@ -84,6 +85,37 @@ def _scale_by_column(block: Block, output: torch.Tensor) -> Iterator[torch.Tenso
         yield block.columns >= problem.m
 
 
+def _chain_in_tf32(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Both products of a chain cut their inputs to TF32, so the first one's result is cut too."""
+    if block.inputs.function.is_chain:
+        yield _lies_between(block, output, _ends_in_tf32(block))
+
+
+def _chain_through_f16(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """The result of a chain, with or without TF32, is rounded to f16 before it gets its own format."""
+    if block.inputs.function.is_chain and output.dtype != torch.float16:
+        for ends in (_ends(block), _ends_in_tf32(block)):
+            yield _lies_between(block, output, ends.half())
+
+
+def _ends(block: Block, more: float = 0) -> torch.Tensor:
+    """Of the interval that holds the product before it is rounded. `more` is relative, in each term."""
+    expected = block.expect()
+    tolerance = expected.tolerance + more * expected.scale
+    return torch.stack([expected.reference - tolerance, expected.reference + tolerance]).float()
+
+
+def _ends_in_tf32(block: Block) -> torch.Tensor:
+    has_wide_inputs = block.inputs.problem.dtype_of("a").size == 4
+    ends = _ends(block, has_wide_inputs * ((1 + 2.0**-10) ** 2 - 1))
+    return (ends.view(torch.int32) & -(1 << 13)).view(torch.float32)
+
+
+def _lies_between(block: Block, output: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+    low, high = block.inputs.epilogue(rounded(block.inputs.problem, ends))
+    return (low <= output) & (output <= high)
+
+
 MODELS: dict[str, Model] = {
     "dropped-scalars": _dropped_scalars,
     "bias-per-split": _bias_per_split,
@@ -92,6 +124,8 @@ MODELS: dict[str, Model] = {
     "integer-cast": _integer_cast,
     "buffer-limit": _buffer_limit,
     "scale-by-column": _scale_by_column,
+    "chain-in-tf32": _chain_in_tf32,
+    "chain-through-f16": _chain_through_f16,
 }
 
 

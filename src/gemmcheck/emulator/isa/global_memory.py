@@ -19,6 +19,9 @@ from gemmcheck.native.values import Value
 
 # On gfx90a spills go through a buffer with this descriptor, which the hardware provides.
 SCRATCH_DESCRIPTOR = (0, 0x80000000, 0xFFFFFFFF, 0x00EA4FAC)
+# The hardware drops a write outside the LDS. Triton gives this address to a wave that is to load nothing
+# (https://github.com/triton-lang/triton/pull/10332), and any other such address is a fault.
+_NOWHERE_IN_LDS = 0x7FFFFFFF
 
 _WORDS = {"dword": Width(4), "dwordx2": Width(8), "dwordx3": Width(12), "dwordx4": Width(16)}
 _LOADS = {
@@ -62,9 +65,11 @@ def _load_to_lds(statement: Statement, wave: Wave, reach: Reach, width: Width) -
         statement.needs("cdna4")
     _declare(statement, None)
     local.keep_in_step(wave, writes=True)
-    first = read(wave, parse_operand("m0"), "u32", 1) + statement.immediate(wave).astype(np.uint32)
+    base = read(wave, parse_operand("m0"), "u32", 1)
+    first = base + statement.immediate(wave).astype(np.uint32)
     data = global_space.read(wave, reach, width.size)
-    local.write(wave, statement.form, first + LANES * width.size, data, width.size)
+    lanes = ops.where(base == _NOWHERE_IN_LDS, 0, wave.exec)
+    local.write(wave, statement.form, first + LANES * width.size, data, width.size, lanes)
 
 
 def _spill(wave: Wave, offsets: Value, data: Operand, width: Width, loads: bool) -> None:

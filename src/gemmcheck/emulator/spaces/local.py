@@ -26,17 +26,19 @@ def keep_in_step(wave: Wave, *, writes: bool) -> None:
 
 def read(wave: Wave, form: Form, offsets: Value, size: int) -> Value:
     data = stack(WAVE_SIZE * size)
-    _access(wave, form, offsets, data, size, writes=False)
+    _access(wave, form, offsets, wave.exec, data, size, writes=False)
     return data
 
 
-def write(wave: Wave, form: Form, offsets: Value, data: Value, size: int) -> None:
-    _access(wave, form, offsets, data, size, writes=True)
+def write(wave: Wave, form: Form, offsets: Value, data: Value, size: int, lanes: Value | None = None) -> None:
+    _access(wave, form, offsets, wave.exec if lanes is None else lanes, data, size, writes=True)
 
 
-def _access(wave: Wave, form: Form, offsets: Value, data: Value, size: int, *, writes: bool) -> None:
+def _access(
+    wave: Wave, form: Form, offsets: Value, lanes: Value, data: Value, size: int, *, writes: bool
+) -> None:
     form.lds_accesses.append((size, writes))
-    wave.launch["offsets"], wave.launch["lanes"] = offsets, wave.exec
+    wave.launch["offsets"], wave.launch["lanes"] = offsets, lanes
     wave.call(_move(size, writes), data)
 
 

@@ -35,7 +35,7 @@ def _instance(op: str, caller: Any, target: Target) -> Choice:
         instance,
         splits,
         spec(caller.bmreq.source_code, toolchain_for(target), target.name),
-        ("a", "b", "bias")[: len(buffers)],
+        ("a", "b", *["scale_a", "scale_b"] * op.startswith("scaled"), "bias")[: len(buffers)],
         tuple(map(int, caller.bmreq.extra_args)),
     )
     facts: dict[str, bool | str] = {
