@@ -62,3 +62,12 @@ def test_the_model_of_a_chain_predicts_its_rounding_and_no_other(model, dtype, n
     product = a.float() @ b.float()
     assert data.judge(narrowed(product).to(a.dtype)).facts["predicted_by"] == [model]
     assert data.judge((product * (1 + 2**-9)).to(a.dtype)).facts["predicted_by"] == []
+
+
+def test_the_model_of_a_late_scale_predicts_two_roundings_and_no_larger_error():
+    problem = Problem.parse("scaled_mm-e4m3fn-32x32x32")
+    data = TrialData(Inputs(problem, Trial.REALS))
+    a, b, *scales = (view(data.storages[name], layout).float() for name, layout in problem.operands.items())
+    late = (a @ b).bfloat16().float() * scales[0] * scales[1]
+    assert data.judge(late.bfloat16()).facts["predicted_by"] == ["rounded-before-scale"]
+    assert data.judge((late * (1 + 2**-7)).bfloat16()).facts["predicted_by"] == []

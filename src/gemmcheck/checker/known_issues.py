@@ -157,6 +157,8 @@ def problem_facts(problem: Problem) -> dict[str, Any]:
         )
     }
     facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
+    facts["has_bias"] = problem.bias is not None
+    facts["single_scales"] = bool(problem.spec.scales) and problem.operands["scale_b"].extent == 1
     facts["largest_extent"] = max(layout.extent for layout in problem.tensors.values())
     facts["m_times_n_mod_2_32"] = problem.m * problem.n % 2**32
     for name in problem.spec.factors:

@@ -85,6 +85,13 @@ def _scale_by_column(block: Block, output: torch.Tensor) -> Iterator[torch.Tenso
         yield block.columns >= problem.m
 
 
+def _rounded_before_scale(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """The product is rounded to the output's format, scaled, and rounded again."""
+    if block.inputs.problem.spec.scales:
+        inputs = replace(block.inputs, arithmetic=replace(block.inputs.arithmetic, rounds_product=True))
+        yield ~replace(block, inputs=inputs).expect().wrong(output)
+
+
 def _chain_in_tf32(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """Both products of a chain cut their inputs to TF32, so the first one's result is cut too."""
     if block.inputs.function.is_chain:
@@ -124,6 +131,7 @@ MODELS: dict[str, Model] = {
     "integer-cast": _integer_cast,
     "buffer-limit": _buffer_limit,
     "scale-by-column": _scale_by_column,
+    "rounded-before-scale": _rounded_before_scale,
     "chain-in-tf32": _chain_in_tf32,
     "chain-through-f16": _chain_through_f16,
 }

@@ -20,7 +20,7 @@ _UNUSED = "no caller or default config leads there"
 
 # For a function or template that was never entered.
 _BY_NAME = {
-    _OTHER_OP: r"scaled_mm_v2|blockwise|get_tile_size|sparse",
+    _OTHER_OP: r"blockwise|get_tile_size|sparse",
     _OPT_IN: r"tma|persistent|decompose_?k|origami|autoheuristic|mmah|size_hints|shared_mem|extern_choice",
     _OTHER_DEVICE: r"mm_rocm|sm7x|BaseConfigHeuristic\._(finalize|get_extra_config)",
     _ATEN: r"^bias_addmm$",
