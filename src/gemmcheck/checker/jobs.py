@@ -39,6 +39,12 @@ from gemmcheck.support.workers import serve
 _NVIDIA_FP8_SUM_BITS = 13  # of the tensor cores of Ada and Hopper
 
 
+def _can_be_traced(function: object) -> bool:
+    from torch._dynamo import trace_rules, variables
+
+    return trace_rules.lookup(function) is not variables.SkipFunctionVariable
+
+
 def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -> Offer:
     import torch
 
@@ -47,6 +53,8 @@ def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -
         raise NotServed(refusal)
     if (name := problem.spec.call.partition("(")[0].removeprefix("torch.")) not in dir(torch):
         raise NotServed(f"torch {target.versions['torch']} has no {name}")
+    if not problem.spec.is_plain and backend.name != "aten" and not _can_be_traced(getattr(torch, name)):
+        raise NotServed(f"torch {target.versions['torch']} cannot compile {name}, and leaves it to ATen")
     try:
         with settings.applied(inductor):
             offered = backend.offer(problem, target)
