@@ -21,7 +21,7 @@ def verdicts(document):
 def test_costs_equal_themselves_and_are_never_called_time(capsys):
     assert cli.main(["compare", str(COSTS), str(COSTS)]) == 0
     out = capsys.readouterr().out
-    assert "cases: 3 same" in out
+    assert "cases: 5 same" in out
     assert not any(word in out for word in ("tim", "slower", "faster", " us", "TFLOP"))
 
 
