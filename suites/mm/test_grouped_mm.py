@@ -15,18 +15,27 @@ pytestmark = pytest.mark.needs("grouped")
 FORMS = ["140x32x80-groups7:0:132:1", "40x96x80-ngroups16:0:80", "40x32x112-kgroups16:0:96", "3x40x32x80"]
 SCALED = [pytest.param(f"scaled_grouped_mm-E4M3-{form}", marks=pytest.mark.needs("fp8")) for form in FORMS]
 PLAIN = [f"grouped_mm-bf16-{form}" for form in FORMS]
-OTHER_LAYOUTS = [
-    "grouped_mm-f16-136x32x80-a1:136-b2560:1:80-groups8:0:128",
-    "grouped_mm-f32-40x32x72-kgroups8:0:64",
-]
+# In f32, only the tiles of 16 rows fit in 64 KiB of LDS, and Inductor offers those up to this many rows.
+MOST_ROWS_IN_F32 = 32
+in_tf32 = pytest.mark.known_issue("grouped-mm-multiplies-in-tf32")
 
 
-@pytest.mark.parametrize(
-    "problem",
-    [*PLAIN, *SCALED, *(pytest.param(each, marks=pytest.mark.tier("premerge")) for each in OTHER_LAYOUTS)],
-)
+@pytest.mark.parametrize("problem", [*PLAIN, *SCALED])
 def test_every_trial_is_right(gemm, problem):
     gemm.check(a_few(in_fp8_of(gemm.target, problem), gemm.run.by_tier(2, 8, None)))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "grouped_mm-f16-136x32x80-a1:136-b2560:1:80-groups8:0:128",
+        pytest.param("grouped_mm-f32-24x32x72-kgroups8:0:64", marks=in_tf32),
+    ],
+)
+def test_other_dtypes_and_layouts(gemm, problem):
+    with gemm.skipping_what_is_not_served():  # older releases compile bf16 alone
+        gemm.check(a_few(Problem.parse(problem), gemm.run.by_tier(2, 8, None)))
 
 
 def test_results_equal_the_golden_values(gemm):
@@ -35,7 +44,15 @@ def test_results_equal_the_golden_values(gemm):
 
 
 def test_any_groups(gemm):
-    gemm.holds_for(st.builds(a_few, grouped_problems(), st.just(1)), examples=(1, 8, 80))
+    gemm.holds_for(st.builds(a_few, grouped_problems(["bf16"]), st.just(1)), examples=(1, 6, 50))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_any_groups_in_other_dtypes(gemm, dtype):
+    problems = grouped_problems([dtype]).filter(lambda each: dtype != "f32" or each.m <= MOST_ROWS_IN_F32)
+    with gemm.skipping_what_is_not_served():
+        gemm.holds_for(st.builds(a_few, problems, st.just(1)), examples=(1, 3, 20))
 
 
 def test_a_fused_epilogue_follows_each_group(gemm):

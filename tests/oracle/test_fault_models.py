@@ -64,6 +64,14 @@ def test_the_model_of_a_chain_predicts_its_rounding_and_no_other(model, dtype, n
     assert data.judge((product * (1 + 2**-9)).to(a.dtype)).facts["predicted_by"] == []
 
 
+def test_the_model_of_tf32_inputs_predicts_those_and_no_narrower_ones():
+    problem = Problem.parse("mm-f32-32x32x16")
+    data = TrialData(Inputs(problem, Trial.REALS))
+    a, b = (view(data.storages[name], layout) for name, layout in problem.operands.items())
+    assert data.judge(cut_to_tf32(a) @ cut_to_tf32(b)).facts["predicted_by"] == ["inputs-in-tf32"]
+    assert data.judge(a.bfloat16().float() @ b.bfloat16().float()).facts["predicted_by"] == []
+
+
 def test_the_model_of_a_late_scale_predicts_two_roundings_and_no_larger_error():
     problem = Problem.parse("scaled_mm-e4m3fn-32x32x32")
     data = TrialData(Inputs(problem, Trial.REALS))

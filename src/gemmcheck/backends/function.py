@@ -28,11 +28,12 @@ _OPS_WITHOUT_BIAS = {name for name, op in PLAIN_OPS.items() if not op.has_bias}
 
 
 def left_to_aten(problem: Problem, target: Target) -> str:
-    torch, newer = (
-        target.versions.get("torch"),
-        "; its grouped templates for ROCm came with torch 2.16" * problem.spec.is_grouped,
-    )
-    return f"torch {torch} leaves {problem} to ATen on {target.name}, and checking ATen needs a GPU{newer}"
+    from gemmcheck.inductor.triton.templates import has_grouped_templates_for_rocm
+
+    is_too_old = problem.spec.is_grouped and target.is_amd and not has_grouped_templates_for_rocm()
+    torch, newer = target.versions.get("torch"), "; its grouped templates for ROCm came with torch 2.16"
+    left = f"torch {torch} leaves {problem} to ATen on {target.name}, and checking ATen needs a GPU"
+    return left + newer * is_too_old
 
 
 class InductorBackend(Backend):

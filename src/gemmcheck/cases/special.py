@@ -54,9 +54,9 @@ def scaled_problems(draw: st.DrawFn, fp8: Sequence[str]) -> Problem:
 
 
 @st.composite
-def grouped_problems(draw: st.DrawFn) -> Problem:
+def grouped_problems(draw: st.DrawFn, dtypes: Sequence[str] = OPS["grouped_mm"].dtypes) -> Problem:
     """Groups of any size along M, and along N and K in steps of 16 bytes, as ATen needs them."""
-    axis, dtype = draw(st.sampled_from("mnk")), draw(st.sampled_from(OPS["grouped_mm"].dtypes))
+    axis, dtype = draw(st.sampled_from("mnk")), draw(st.sampled_from(dtypes))
     sizes = draw(st.lists(st.sampled_from(_GROUP_SIZES), min_size=1, max_size=5).filter(any))
     groups = tuple(size if axis == "m" else -(-size // 8) * 8 for size in sizes)
     m, n, k = (sum(groups) if each == axis else draw(st.sampled_from((16, 40, 136))) for each in "mnk")

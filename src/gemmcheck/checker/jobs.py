@@ -45,6 +45,18 @@ def _can_be_traced(function: object) -> bool:
     return trace_rules.lookup(function) is not variables.SkipFunctionVariable
 
 
+def _has_grouped_meta_for(dtype: str) -> bool:
+    """Older releases can trace `_grouped_mm` in bf16 alone."""
+    import torch
+
+    operand = torch.empty(1, 16, 16, dtype=getattr(torch, dtype), device="meta")
+    try:
+        torch._grouped_mm(operand, operand)
+    except RuntimeError as error:
+        return "Expected inputs of BF16 type" not in str(error)
+    return True
+
+
 def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -> Offer:
     import torch
 
@@ -55,6 +67,8 @@ def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -
         raise NotServed(f"torch {target.versions['torch']} has no {name}")
     if not problem.spec.is_plain and backend.name != "aten" and not _can_be_traced(getattr(torch, name)):
         raise NotServed(f"torch {target.versions['torch']} cannot compile {name}, and leaves it to ATen")
+    if problem.op == "grouped_mm" and backend.name != "aten" and not _has_grouped_meta_for(dtype.torch_name):
+        raise NotServed(f"torch {target.versions['torch']} can compile {name} only for bf16")
     try:
         with settings.applied(inductor):
             offered = backend.offer(problem, target)

@@ -13,6 +13,7 @@ from gemmcheck.problem.tensors import is_poison
 
 # Each model yields masks of the output elements that it predicts, and none if it cannot apply.
 Model = Callable[[Block, torch.Tensor], Iterator[torch.Tensor]]
+_CUT_TO_TF32 = (1 + 2.0**-10) ** 2 - 1  # the largest relative error of a product of two such inputs
 
 
 def _dropped_scalars(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -92,6 +93,12 @@ def _rounded_before_scale(block: Block, output: torch.Tensor) -> Iterator[torch.
         yield ~replace(block, inputs=inputs).expect().wrong(output)
 
 
+def _inputs_in_tf32(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """A and B are cut to TF32, although the problem does not allow that."""
+    if block.inputs.problem.dtype == "f32" and not block.inputs.function.is_chain:
+        yield _lies_between(block, output, _ends(block, _CUT_TO_TF32))
+
+
 def _chain_in_tf32(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """Both products of a chain cut their inputs to TF32, so the first one's result is cut too."""
     if block.inputs.function.is_chain:
@@ -114,7 +121,7 @@ def _ends(block: Block, more: float = 0) -> torch.Tensor:
 
 def _ends_in_tf32(block: Block) -> torch.Tensor:
     has_wide_inputs = block.inputs.problem.dtype_of("a").size == 4
-    ends = _ends(block, has_wide_inputs * ((1 + 2.0**-10) ** 2 - 1))
+    ends = _ends(block, has_wide_inputs * _CUT_TO_TF32)
     return (ends.view(torch.int32) & -(1 << 13)).view(torch.float32)
 
 
@@ -132,6 +139,7 @@ MODELS: dict[str, Model] = {
     "buffer-limit": _buffer_limit,
     "scale-by-column": _scale_by_column,
     "rounded-before-scale": _rounded_before_scale,
+    "inputs-in-tf32": _inputs_in_tf32,
     "chain-in-tf32": _chain_in_tf32,
     "chain-through-f16": _chain_through_f16,
 }
