@@ -9,6 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from gemmcheck.backends.triton import Triton
+from gemmcheck.cases.special import in_fp8_of
 from gemmcheck.checker import Request
 from gemmcheck.checker.mfma_jobs import Knob, assembly, offered
 from gemmcheck.core.results import Finding
@@ -126,6 +127,19 @@ def test_waves_per_eu_caps_the_registers(gemm):
 )
 def test_kpack_is_right_where_k_has_room_for_one_mfma(gemm, case):
     gemm.check(case)
+
+
+@pytest.mark.needs("fp8")
+@pytest.mark.known_issue("kpack-underfills-8-bit-mfma")
+@pytest.mark.parametrize("problem", ["int_mm-i8-64x64x64-b1:64", "scaled_mm-E4M3-64x64x64"])
+def test_kpack_is_right_where_k_has_room_for_one_8_bit_mfma(gemm, problem):
+    gemm.check(alone(in_fp8_of(gemm.target, problem), TritonConfig(64, 64, 32, kpack=2)))
+
+
+@pytest.mark.needs("tf32")
+@pytest.mark.known_issue("kpack-fails-to-compile-in-tf32")
+def test_kpack_is_right_in_the_shallowest_tf32_tile(gemm):
+    gemm.check(alone(Problem.parse("mm-tf32-32x512x512"), TritonConfig(32, 32, 16, kpack=2)))
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])

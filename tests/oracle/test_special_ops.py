@@ -6,7 +6,7 @@ import pytest
 import torch
 from edited_kernels import Edit, check_edited
 
-from gemmcheck.checker import jobs
+from gemmcheck.checker import Request, jobs
 from gemmcheck.commands import check_options
 from gemmcheck.oracle import golden
 from gemmcheck.oracle.inputs import Inputs
@@ -135,6 +135,12 @@ def test_an_fp8_type_of_another_architecture_gets_one_line(checker):
         CannotCheck, match=r"^gfx942 cannot multiply e4m3fn; its own are e4m3fnuz and e5m2fnuz$"
     ):
         check_edited(checker, "scaled_mm-e4m3fn-16x16x32")
+
+
+def test_a_grouped_gemm_without_a_kernel_is_no_finding(checker):
+    """Either torch cannot trace it in f32, or none of its tiles fits in LDS."""
+    with pytest.raises(CannotCheck, match=r"only for bf16$|checking ATen needs a GPU$"):
+        checker.check(Request(Problem.parse("grouped_mm-f32-40x32x72-kgroups8:0:64")))
 
 
 @pytest.mark.parametrize(
