@@ -74,6 +74,12 @@ def test_a_size_outside_the_table_still_uses_the_matrix_cores(gemm, size):
         gemm.report([finding], backend="triton", size_in_table=size in (0, 16, 32))
 
 
+@pytest.mark.known_issue("ping-pong-crashes-without-mfma")
+def test_a_size_outside_the_table_is_right_in_a_pipelined_loop(gemm):
+    config = TritonConfig(32, 32, 32, num_stages=2, matrix_instr_nonkdim=2)
+    gemm.check(alone(Problem.parse("mm-f16-64x64x128"), config))
+
+
 @pytest.mark.known_issue("amd-options-dropped")
 @pytest.mark.parametrize(
     "option",

@@ -46,6 +46,11 @@ def test_an_fp8_output_is_rounded_and_saturates(gemm, out):
     gemm.check(a_few(problem, gemm.run.by_tier(1, 4, None)))
 
 
+@pytest.mark.known_issue("mixed-fp8-types-are-swapped")
+def test_each_operand_is_read_in_its_own_type(gemm):
+    gemm.check(Request(in_fp8_of(gemm.target, "scaled_mm-E4M3-16x16x32-btypeE5M2"), max_candidates=1))
+
+
 def test_results_equal_the_golden_values(gemm):
     problem = in_fp8_of(gemm.target, "scaled_mm-E4M3-17x16x144-bias16-scalesrow")
     gemm.check(Request(problem, trials=(Trial.GOLDEN,)))

@@ -72,6 +72,19 @@ def test_the_model_of_tf32_inputs_predicts_those_and_no_narrower_ones():
     assert data.judge(a.bfloat16().float() @ b.bfloat16().float()).facts["predicted_by"] == []
 
 
+@pytest.mark.parametrize("trial", [Trial.INTEGERS, Trial.REALS])
+def test_the_model_of_swapped_fp8_types_needs_both_operands_misread(trial):
+    problem = Problem.parse("scaled_mm-e4m3fnuz-16x16x32-btypee5m2fnuz")
+    data = TrialData(Inputs(problem, trial))
+    a, b, *scales = (view(data.storages[name], layout) for name, layout in problem.operands.items())
+
+    def models(a, b):
+        return data.judge((a.float() @ b.float() * scales[0] * scales[1]).bfloat16()).facts["predicted_by"]
+
+    assert models(a.view(b.dtype), b.view(a.dtype)) == ["swapped-fp8-types"]
+    assert models(a.view(b.dtype), b) == []
+
+
 def test_the_model_of_a_late_scale_predicts_two_roundings_and_no_larger_error():
     problem = Problem.parse("scaled_mm-e4m3fn-32x32x32")
     data = TrialData(Inputs(problem, Trial.REALS))

@@ -8,8 +8,9 @@ import torch
 
 from gemmcheck.oracle.block import Block
 from gemmcheck.oracle.bound import rounded
+from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Layout
-from gemmcheck.problem.tensors import is_poison
+from gemmcheck.problem.tensors import is_poison, torch_dtype
 
 # Each model yields masks of the output elements that it predicts, and none if it cannot apply.
 Model = Callable[[Block, torch.Tensor], Iterator[torch.Tensor]]
@@ -93,6 +94,22 @@ def _rounded_before_scale(block: Block, output: torch.Tensor) -> Iterator[torch.
         yield ~replace(block, inputs=inputs).expect().wrong(output)
 
 
+def _swapped_fp8_types(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """A's bytes are read in B's 8-bit format, and B's in A's."""
+    problem = block.inputs.problem
+    a, b = problem.spec.products[0]
+    types = {name: torch_dtype(problem, name) for name in (a, b)}
+    if types[a] == types[b] or any(each.itemsize != 1 for each in types.values()):
+        return
+
+    def read(name: str, index: torch.Tensor) -> torch.Tensor:
+        values = block.read(name, index)
+        return values.to(types[name]).view(types[b if name == a else a]) if name in types else values
+
+    # The misread values are no longer on the trial's grid, so their sums need not be exact.
+    yield ~replace(block, inputs=replace(block.inputs, trial=Trial.REALS), read=read).expect().wrong(output)
+
+
 def _inputs_in_tf32(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """A and B are cut to TF32, although the problem does not allow that."""
     if block.inputs.problem.dtype == "f32" and not block.inputs.function.is_chain:
@@ -139,6 +156,7 @@ MODELS: dict[str, Model] = {
     "buffer-limit": _buffer_limit,
     "scale-by-column": _scale_by_column,
     "rounded-before-scale": _rounded_before_scale,
+    "swapped-fp8-types": _swapped_fp8_types,
     "inputs-in-tf32": _inputs_in_tf32,
     "chain-in-tf32": _chain_in_tf32,
     "chain-through-f16": _chain_through_f16,
