@@ -15,6 +15,7 @@ FIRST = CkTile(first=1)
 UNPADDED = CkTile("*x32-NoPadding-CompV3-*", first=1)
 PIPELINES = ("CompV3-Intrawave", "CompV4-Intrawave", "Mem-Intrawave", "Mem-Interwave")
 MARKS = {
+    # The fault depends on the copy of CK, which the entry cannot name.
     "bf16-rc": [pytest.mark.known_issue("ck-tile-template-predates-ck", may_be_absent=True)],
     "bf16-rr": [premerge],
     "f16-rc": [premerge, pytest.mark.known_issue("ck-tile-offers-no-f16")],

@@ -142,6 +142,15 @@ def test_kpack_is_right_where_k_has_room_for_one_8_bit_mfma(gemm, problem):
     gemm.check(alone(in_fp8_of(gemm.target, problem), TritonConfig(64, 64, 32, kpack=2)))
 
 
+@pytest.mark.tier("premerge")
+@pytest.mark.needs("fp8")
+@pytest.mark.known_issue("short-fp8-tile-fails-to-compile")
+@pytest.mark.parametrize(("size", "block_k"), [(16, 32), (16, 64), (32, 32)])
+def test_an_fp8_tile_may_be_shorter_than_the_longest_mfma_of_its_size(gemm, size, block_k):
+    config = TritonConfig(32, 32, block_k, matrix_instr_nonkdim=size)
+    gemm.check(alone(in_fp8_of(gemm.target, "scaled_mm-E4M3-64x64x128"), config))
+
+
 @pytest.mark.needs("tf32")
 @pytest.mark.known_issue("kpack-fails-to-compile-in-tf32")
 def test_kpack_is_right_in_the_shallowest_tf32_tile(gemm):

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import strategies as st
 
 from gemmcheck.backends.aten import Aten
+from gemmcheck.backends.triton import Triton
 from gemmcheck.cases.functions import through_triton
 from gemmcheck.cases.special import a_few, in_fp8_of, scaled_problems
 from gemmcheck.checker import Request
+from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.oracle.trials import Trial
 
 pytestmark = pytest.mark.needs("fp8")
@@ -48,7 +50,9 @@ def test_an_fp8_output_is_rounded_and_saturates(gemm, out):
 
 @pytest.mark.known_issue("mixed-fp8-types-are-swapped")
 def test_each_operand_is_read_in_its_own_type(gemm):
-    gemm.check(Request(in_fp8_of(gemm.target, "scaled_mm-E4M3-16x16x32-btypeE5M2"), max_candidates=1))
+    # Triton chooses the MFMA size, as some releases cannot compile so short a tile with a given one.
+    tile = Triton((TritonConfig(16, 16, 32, matrix_instr_nonkdim=0),))
+    gemm.check(Request(in_fp8_of(gemm.target, "scaled_mm-E4M3-16x16x32-btypeE5M2"), tile))
 
 
 def test_results_equal_the_golden_values(gemm):
