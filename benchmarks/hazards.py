@@ -12,16 +12,20 @@ from gemmcheck.checker import Checker, jobs
 from gemmcheck.core.candidate import Candidate, CompileError, Rejected
 from gemmcheck.devices import current
 from gemmcheck.emulator.faults import Fault
-from gemmcheck.emulator.races import check_hazards
+from gemmcheck.emulator.program import Program
+from gemmcheck.emulator.races import check_dependencies, check_hazards
 from gemmcheck.emulator.trace import Trace
 from gemmcheck.problem import Problem
 
 PROBLEMS = ("mm-f16-512x512x512", "bmm-bf16-2x133x259x77", "addmm-f32-256x256x256", "mm-tf32-256x256x256")
+REMOVED, MOST_REMOVALS = ("s_nop", "v_nop", "s_wait_alu", "s_wait_xcnt"), 20  # of each, in one kernel
 
 
 def _faults(kernel: KernelText) -> list[Fault]:
     trace = Trace(kernel, checks_races=True)
-    check_hazards(kernel, ARCHITECTURES[current.target().name], trace)
+    program = Program(kernel, ARCHITECTURES[current.target().name])
+    check_hazards(program, trace)
+    check_dependencies(program, trace)
     return trace.faults
 
 
@@ -46,9 +50,9 @@ def survey(candidate: Candidate) -> tuple[Counter[str], list[str], float]:
     seconds = time.process_time() - start
     counts = Counter(kernels=1)
     for number, text in enumerate(kernel.instructions):
-        if text.startswith("s_nop"):
+        if text.startswith(REMOVED) and counts[name := text.split()[0]] < MOST_REMOVALS:
             symptoms = {fault.facts["symptom"] for fault in _faults(_without(kernel, number))}
-            counts.update(["s_nop", *(symptoms or ["no rule"])])
+            counts.update([name, *(symptoms or ["no rule"])])
     return counts, alarms, seconds
 
 

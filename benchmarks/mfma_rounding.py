@@ -9,9 +9,10 @@ import sys
 
 import torch
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES, WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture
 from tests.helpers.tiny_kernels import run
 
+WAVE_SIZE = 64
 MODELS = {"gfx90a": "CDNA2", "gfx942": "CDNA3"}
 DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "tf32": torch.float32}
 ROUNDS = 32

@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--gemm-target",
         default="auto",
         metavar="T",
-        help="auto, gpu, or an emulated gfx90a, gfx942 or gfx950",
+        help="auto, gpu, or an emulated gfx90a, gfx942, gfx950 or gfx1250",
     )
     add("--gemm-tier", default="smoke", metavar="TIER", help="how much to run: smoke, premerge or nightly")
     add("--gemm-seed", type=int, metavar="N", help="repeat a nightly run's choices; fresh by default")

@@ -49,6 +49,8 @@ def follow(gemm, kernel):
     gemm.report(findings, backend="triton")
     tritons_choice = 32 if min(kernel.config["BLOCK_M"], kernel.config["BLOCK_N"]) >= 32 else 16
     required = kernel.options.get("matrix_instr_nonkdim") or tritons_choice
+    if "matrix_instr_nonkdim" in gemm.target.architecture.ignored_options:
+        required = 16  # the only size of WMMA
     assert {gemm.target.architecture.mfma[opcode].size for opcode in kernel.mfma} == {required}, (
         kernel.command
     )
@@ -107,17 +109,25 @@ def test_kpack_doubles_the_width_of_lds_reads_before_gfx950(gemm, ask):
         request = alone(ALONG_K, TritonConfig(64, 64, 64, kpack=kpack))
         follow(gemm, *gemm.check(request).candidates)
         code = ask(assembly, *gemm.run.checker.offer(request).candidates)
-        widths.append(max(map(int, re.findall(r"ds_read\w*_b(\d+)", code))))
-    assert widths == ([128, 128] if gemm.target.name == "gfx950" else [64, 128])
+        widths.append(max(map(int, re.findall(r"ds_(?:read|load)\w*_b(\d+)", code))))
+    assert widths == ([128, 128] if "kpack" in gemm.target.architecture.ignored_options else [64, 128])
+
+
+@pytest.mark.parametrize(("option", "values"), [("matrix_instr_nonkdim", (16, 32)), ("kpack", (1, 2))])
+def test_an_option_changes_the_code_unless_the_architecture_ignores_it(gemm, option, values):
+    requests = [alone(ALONG_K, TritonConfig(64, 64, 64, **{option: value})) for value in values]
+    first, second = (gemm.check(request).candidates[0].code for request in requests)
+    assert (first == second) == (option in gemm.target.architecture.ignored_options)
 
 
 def test_waves_per_eu_caps_the_registers(gemm):
+    wave = gemm.target.architecture.wave
     free, capped = (
         gemm.check(alone(ALONG_K, TritonConfig(64, 64, 128, waves_per_eu=waves))).candidates[0]
-        for waves in (0, 8)
+        for waves in (0, wave.most_per_simd)
     )
     follow(gemm, capped)
-    assert capped.resources["vgprs"] <= 512 // 8 < free.resources["vgprs"]
+    assert capped.resources["vgprs"] <= wave.vector_file[0] // wave.most_per_simd < free.resources["vgprs"]
 
 
 @pytest.mark.known_issue("kpack-underfills-mfma")

@@ -13,7 +13,8 @@ from gemmcheck.problem import Problem
 pytestmark = pytest.mark.needs("grouped")
 # Each has an empty group and a ragged one. Along M there is also one of a single row.
 FORMS = ["140x32x80-groups7:0:132:1", "40x96x80-ngroups16:0:80", "40x32x112-kgroups16:0:96", "3x40x32x80"]
-SCALED = [pytest.param(f"scaled_grouped_mm-E4M3-{form}", marks=pytest.mark.needs("fp8")) for form in FORMS]
+in_fp8 = pytest.mark.needs("fp8", "grouped-fp8")
+SCALED = [pytest.param(f"scaled_grouped_mm-E4M3-{form}", marks=in_fp8) for form in FORMS]
 PLAIN = [f"grouped_mm-bf16-{form}" for form in FORMS]
 # In f32, only the tiles of 16 rows fit in 64 KiB of LDS, and Inductor offers those up to this many rows.
 MOST_ROWS_IN_F32 = 32

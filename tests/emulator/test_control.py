@@ -24,13 +24,32 @@ WITHOUT_EFFECT = {
     "buffer_inv sc1": "gfx942",
     "buffer_invl2": "gfx90a",
     "buffer_wbinvl1_vol": "gfx90a",
+    **dict.fromkeys(
+        (
+            *(
+                "v_nop",
+                "s_clause 0x1",
+                "s_delay_alu instid0(VALU_DEP_1) | instskip(NEXT)",
+                "s_setprio_inc_wg 1",
+            ),
+            *("global_inv scope:SCOPE_SE", "global_wb", "global_wbinv", "global_prefetch_b8 v0, s[8:9]"),
+            *("s_wait_alu depctr_va_vdst(0)", "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_set_vgpr_msb 0"),
+            *(f"s_wait_{name}cnt 0x1" for name in ("load", "store", "ds", "km", "async", "tensor", "x")),
+            *(
+                "s_wait_loadcnt_dscnt 0x102",
+                "s_wait_storecnt_dscnt 0x0",
+                "s_barrier_signal -1; s_barrier_wait -1",
+            ),
+        ),
+        "gfx1250",
+    ),
 }
 
 
 def test_every_control_instruction_has_a_case():
     tested = {*BRANCHES, *(code.split()[0] for code in WITHOUT_EFFECT), "s_barrier", "s_endpgm", "s_trap"}
     tested.add("s_setreg_imm32_b32")  # with the conversions that it affects
-    assert tested == set(control.DECODERS)
+    assert tested | {"s_barrier_wait"} == set(control.DECODERS)
 
 
 @pytest.mark.parametrize("mnemonic", BRANCHES)

@@ -40,7 +40,9 @@ def narrowed(code, values, on, dtype, byte=0):
 
 def test_every_conversion_has_a_case():
     assert set(fp8.DECODERS) == {
-        f"v_cvt{scale}_pk_{kind}_f32" for scale in ("", "_scalef32") for kind in ("fp8", "bf8")
+        f"v_cvt_{form}_{kind}_f32"
+        for form in ("pk", "scalef32_pk", "scalef32_pk8")
+        for kind in ("fp8", "bf8")
     }
 
 
@@ -48,9 +50,12 @@ def test_every_conversion_has_a_case():
 def test_the_matrix_unit_reads_every_value_as_torch_does(on, kind, dtype):
     """Wave w multiplies the code w, in A's first element, by a 1 in B's."""
     one = int(torch.ones(1).to(dtype).view(torch.uint8))
-    inputs = {"v[4:5]": [wave * (lane == 0) for wave in range(256) for lane in range(64)], "v[6:7]": one}
-    code = f"v_mfma_f32_16x16x32_{kind}_{kind} v[8:11], v[4:5], v[6:7], 0"
-    seen = run(code, inputs, ["v8"], on=on, groups=256)["v8"][::64]
+    lanes, a, b = (32, "v[16:23]", "v[24:31]") if on == "gfx1250" else (64, "v[4:5]", "v[6:7]")
+    inputs = {a: [wave * (lane == 0) for wave in range(256) for lane in range(lanes)], b: one}
+    code = f"v_mfma_f32_16x16x32_{kind}_{kind} v[8:11], {a}, {b}, 0"
+    if on == "gfx1250":
+        code = f"v_wmma_f32_16x16x64_{kind}_{kind} v[8:15], {a}, {b}, 0"
+    seen = run(code, inputs, ["v8"], on=on, groups=256, threads=lanes)["v8"][::lanes]
     assert_same(torch.tensor([decode("f32", bits) for bits in seen]), every_value(dtype))
 
 
@@ -66,6 +71,9 @@ def test_values_ties_and_their_neighbours_round_as_in_torch(on, kind, dtype):
     if on == "gfx950":  # only the exponent of the scale counts
         code = f"v_mov_b32 v3, 0x40c00000; v_cvt_scalef32_pk_{kind}_f32 v2, v1, 0, v3"
         assert_same(narrowed(code, values * 4, on, dtype), due)
+    for item in (0, 3, 6) if on == "gfx1250" else ():
+        code = f"v_mov_b32 v{8 + item}, v1; v_cvt_scalef32_pk8_{kind}_f32 v[4:5], v[8:15], 4.0"
+        assert_same(narrowed(f"{code}; v_mov_b32 v2, v{4 + item // 4}", values * 4, on, dtype, item % 4), due)
 
 
 @pytest.mark.parametrize(("on", "kind", "dtype"), KINDS)

@@ -93,7 +93,7 @@ def compiled(pairs, architecture):
         yield first, second, sum(int(each.removeprefix("s_nop ")) + 1 for each in nops)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", [name for name, each in ARCHITECTURES.items() if not each.is_cdna5])
 def test_the_rules_ask_for_exactly_the_wait_states_that_llvm_inserts(name):
     pairs = [*pairs_around_mfma(ARCHITECTURES[name]), *pairs_around_stores()]
     inserted = set()

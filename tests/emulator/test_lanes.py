@@ -58,6 +58,7 @@ def masked(code, mask, outputs, waves=1):
 
 def test_every_lane_instruction_has_a_case():
     tested = [*GATHERS, *SWAPS, *(code for code, _, _ in READS), "v_writelane_b32", "ds_permute_b32"]
+    tested += ["v_permlane16_b32", "v_permlanex16_b32"]  # in test_gfx1250.py
     assert {code.split()[0] for code in tested} == set(lanes.DECODERS)
 
 

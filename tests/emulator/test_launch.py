@@ -137,6 +137,10 @@ def test_an_unknown_hidden_argument_is_refused():
         ("gfx942", 32, 30, 21505, 256, 8),
         ("gfx950", 32, 30, 32000, 256, 20),
         ("gfx950", 32, 30, 32768, 256, 16),
+        ("gfx1250", 64, 106, 0, 128, 64),
+        ("gfx1250", 65, 30, 0, 128, 48),
+        ("gfx1250", 513, 30, 0, 128, 4),
+        ("gfx1250", 32, 30, 65537, 256, 32),
     ],
 )
 def test_occupancy_counts_whole_workgroups_in_allocation_granules(on, vgprs, sgprs, lds, threads, due):

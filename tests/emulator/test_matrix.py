@@ -1,4 +1,4 @@
-"""MFMA against the general layout formulas in AMD's manual, with shapes and types read from the mnemonic."""
+"""MFMA and WMMA against the general layout formulas in AMD's manual, with shapes and types read from the mnemonic."""
 
 import itertools
 import math
@@ -17,16 +17,20 @@ FORMS = [(name, mnemonic) for name, architecture in ARCHITECTURES.items() for mn
 
 
 class Form:
+    def __new__(cls, mnemonic):
+        return super().__new__(WmmaForm if "wmma" in mnemonic else cls)
+
     def __init__(self, mnemonic):
+        self.lanes, self.file = (32, "v") if "wmma" in mnemonic else (64, "a")
         self.result, size, depth, dtype = re.fullmatch(
-            r"v_mfma_([fi]32)_(\d+)x\2x(\d+)(?:_16b)?_?x?(b?f\d\d|i8|f8f6f4|[fpb]+8_[fpb]+8)(?:_1k)?",
+            r"v_[mw][fm]ma_([fi]32)_(\d+)x\2x(\d+)(?:_16b)?_?x?(b?f\d\d|iu?8|f8f6f4|[fpb]+8_[fpb]+8)(?:_1k)?",
             mnemonic,
         ).groups()
         self.mnemonic, self.size, self.depth, self.dtype = mnemonic, int(size), int(depth), dtype
-        self.kinds = (dtype.replace("f8f6f4", "fp8").split("_") * 2)[:2]  # of A and B
+        self.kinds = (dtype.replace("f8f6f4", "fp8").replace("iu8", "i8").split("_") * 2)[:2]  # of A and B
         self.blocks = 16 if self.size == 4 else 1
         self.bits = 8 if "8" in dtype else int(dtype[-2:])
-        self.per_lane = self.depth * self.size * self.blocks // 64
+        self.per_lane = self.depth * self.size * self.blocks // self.lanes
         self.inputs = list(itertools.product(range(self.blocks), range(self.size), range(self.depth)))
         self.outputs = list(itertools.product(range(self.blocks), range(self.size), range(self.size)))
 
@@ -42,19 +46,22 @@ class Form:
 
     def multiply(self, on, a, b, c, code="{mfma} {d}, {a}, {b}, {c}"):
         """`a` and `b` go by (block, row or column, k), and `c` and the result by (block, row, column)."""
-        words, results = self.per_lane * self.bits // 32, len(self.outputs) // 64
+        words, results = self.per_lane * self.bits // 32, len(self.outputs) // self.lanes
         names = {
             "a": span("v", 4, words),
-            "b": span("v", 12, words),
-            "c": span("a", 0, results),
-            "d": span("a", 16, results),
+            "b": span("v", 20, words),
+            "c": span(self.file, 0 if self.file == "a" else 40, results),
+            "d": span(self.file, 16 if self.file == "a" else 48, results),
         }
         inputs = {
             names["a"]: spread(a, self.input_place, self.kinds[0], on),
             names["b"]: spread(b, self.input_place, self.kinds[1], on),
             names["c"]: spread(c, self.output_place, self.result, on),
         }
-        lanes = run(code.format(mfma=self.mnemonic, **names), inputs, [names["d"]], on=on)[names["d"]]
+        code = code.format(mfma=self.mnemonic, **names) + " neg_lo:[1,1,0]" * (
+            self.kinds == ["i8", "i8"] and self.lanes == 32
+        )
+        lanes = run(code, inputs, [names["d"]], on=on, threads=self.lanes)[names["d"]]
         places = {index: self.output_place(*index) for index in self.outputs}
         return {
             index: decode(self.result, lanes[lane] >> 32 * item) for index, (item, lane) in places.items()
@@ -67,7 +74,7 @@ class Form:
     def integers(self):
         generator, most = (
             random.Random(self.mnemonic),
-            127 if self.dtype == "i8" else 7 if self.bits == 8 else 30,
+            127 if self.result == "i32" else 7 if self.bits == 8 else 30,
         )
         a, b, c = (
             {index: generator.randint(-most, most) for index in each}
@@ -79,12 +86,23 @@ class Form:
         return a, b, c, product
 
 
+class WmmaForm(Form):
+    """From the tables in the CDNA5 manual."""
+
+    def input_place(self, block, row, k):
+        run = min(self.per_lane, 8)
+        return k % run + run * (k // (2 * run)), row + 16 * (k // run % 2)
+
+    def output_place(self, block, row, column):
+        return row % 8, column + 16 * (row // 8)
+
+
 def span(file, first, count):
     return f"{file}[{first}:{first + count - 1}]" if count > 1 else f"{file}{first}"
 
 
 def spread(values, place, dtype, on):
-    lanes = [0] * 64
+    lanes = [0] * ARCHITECTURES[on].wave.size
     for index, value in values.items():
         item, lane = place(*index)
         if name := ARCHITECTURES[on].fp8.get(dtype):
@@ -151,6 +169,12 @@ def test_modifiers_choose_each_format_of_the_widest_form():
     a, b, c, product = form.integers()
     for form.kinds, modifier in ((["bf8", "fp8"], "cbsz:1"), (["fp8", "bf8"], "blgp:1")):
         assert form.multiply("gfx950", a, b, c, "{mfma} {d}, {a}, {b}, 0 " + modifier) == product
+
+
+def test_wmma_takes_bytes_as_unsigned_unless_a_modifier_says_otherwise():
+    form = Form("v_wmma_i32_16x16x64_iu8")
+    form.kinds = ["u8", "u8"]
+    assert form.corner("gfx1250", 255, 254) == 255 * 254
 
 
 def test_an_integer_sum_wraps():

@@ -114,6 +114,10 @@ def test_every_memory_instruction_has_a_case():
         *(f"scratch_{verb}_{name}" for verb in ("load", "store") for name in WORDS),
         "ds_read_b64_tr_b16",
         "ds_read_b64_tr_b8",
+        # In test_gfx1250.py
+        "ds_load_tr16_b128", "ds_load_tr8_b64",
+        *(f"s_load_{name}" for name in ("u8", "i8", "u16", "i16", "b96")),
+        *(f"global_load_async_to_lds_b{bits}" for bits in (8, 32, 64, 128)),
     } == {*global_memory.DECODERS, *lds.DECODERS}  # fmt: skip
 
 

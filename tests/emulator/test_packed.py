@@ -32,6 +32,13 @@ PAIRS = {
     **{f"v_pk_max_{t}": (t, 2, maximum) for t in ("f16", "u16", "i16")},
     "v_pk_minimum3_f16": ("f16", 3, keeping_nan(minimum)),
     "v_pk_maximum3_f16": ("f16", 3, keeping_nan(maximum)),
+    "v_pk_minimum_f16": ("f16", 2, keeping_nan(minimum)),
+    "v_pk_maximum_f16": ("f16", 2, keeping_nan(maximum)),
+    "v_pk_add_bf16": ("bf16", 2, lambda a, b: fma(a, 1, b)),
+    "v_pk_mul_bf16": ("bf16", 2, operator.mul),
+    "v_pk_fma_bf16": ("bf16", 3, fma),
+    "v_pk_min_num_bf16": ("bf16", 2, minimum),
+    "v_pk_max_num_bf16": ("bf16", 2, maximum),
     "v_pk_mul_lo_u16": ("u16", 2, operator.mul),
     "v_pk_mad_u16": ("u16", 3, lambda a, b, c: a * b + c),
     "v_pk_lshlrev_b16": ("u16", 2, lambda a, b: b << a % 16),
@@ -39,7 +46,12 @@ PAIRS = {
     "v_pk_ashrrev_i16": ("i16", 2, lambda a, b: b >> a % 16),
 }
 MIXED = {"v_fma_mix_f32": ("f32", 0), "v_fma_mixlo_f16": ("f16", 0), "v_fma_mixhi_f16": ("f16", 16)}
+MIXED |= {"v_fma_mix_f32_bf16": ("f32", 0), "v_fma_mixlo_bf16": ("bf16", 0), "v_fma_mixhi_bf16": ("bf16", 16)}
 DOTS = [f"v_dot2{form}_f32_{t}" for form in ("", "c") for t in ("f16", "bf16")]
+
+
+def owner(mnemonic):
+    return "gfx1250" if "bf16" in mnemonic or "imum_" in mnemonic else "gfx950"
 
 
 def pair(kind, low, high):
@@ -57,7 +69,7 @@ def test_each_half_takes_the_halves_and_signs_chosen_for_it(mnemonic, modified):
     size, given = width(kind), {}
     if modified:
         given = {"op_sel": [1, 0, 1], "op_sel_hi": [1, 0, 0]}
-        given |= {"neg_lo": [1, 0, 0], "neg_hi": [0, 1, 1]} if kind[0] == "f" else {}
+        given |= {"neg_lo": [1, 0, 0], "neg_hi": [0, 1, 1]} if "f" in kind else {}
     lows, highs = operands(*[kind] * count), operands(*[kind] * count, seed=1)
     inputs = {
         register("v", 10 + 2 * n, f"u{2 * size}"): [
@@ -68,7 +80,7 @@ def test_each_half_takes_the_halves_and_signs_chosen_for_it(mnemonic, modified):
     result = register("v", 4, f"u{2 * size}")
     suffix = " ".join(f"{name}:[{','.join(map(str, bits[:count]))}]" for name, bits in given.items())
     code = f"{mnemonic} {result}, {', '.join(inputs)} {suffix}"
-    seen = run(code, inputs, [result], on="gfx950", threads=CASES)[result]
+    seen = run(code, inputs, [result], on=owner(mnemonic), threads=CASES)[result]
     for half, (choice, negation) in enumerate([("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")]):
         chosen, negated = given.get(choice, [half] * 3), given.get(negation, [0] * 3)
         for bits, *row in zip(seen, *inputs.values(), strict=True):
@@ -108,12 +120,15 @@ def test_constants_scalars_and_sources_that_are_also_the_destination(code, due):
 @pytest.mark.parametrize("mnemonic", MIXED)
 def test_mixed_fma_reads_f16_where_op_sel_hi_says_so(mnemonic, kinds):
     kind, shift = MIXED[mnemonic]
+    kinds = [each.replace("f16", "bf16") if "bf16" in mnemonic else each for each in kinds]
     a, b, c = operands(*kinds)
-    narrow = [int(each == "f16") for each in kinds]
+    narrow = [int(each != "f32") for each in kinds]
     inputs = {"v1": a, "v2": b, "v3": [bits << 16 * narrow[2] for bits in c], "v4": BEFORE}
     code = f"{mnemonic} v4, -v1, |v2|, v3 op_sel:[0,0,{narrow[2]}] op_sel_hi:[{','.join(map(str, narrow))}]"
     kept = 0 if kind == "f32" else 0xFFFF0000 >> shift
-    for bits, *row in zip(run(code, inputs, ["v4"], threads=CASES)["v4"], a, b, c, strict=True):
+    for bits, *row in zip(
+        run(code, inputs, ["v4"], on=owner(mnemonic), threads=CASES)["v4"], a, b, c, strict=True
+    ):
         x, y, z = map(decode, kinds, row)
         due = encode(kind, rounded("f32", fma(-x, abs(y), z)))
         assert (canonical(kind, (bits & ~kept) >> shift), bits & kept) == (

@@ -10,6 +10,7 @@ from tiny_kernels import DATA, run
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.emulator import isa
 from gemmcheck.emulator.faults import Unsupported
+from gemmcheck.emulator.isa import cdna5
 from gemmcheck.emulator.program import decode
 from gemmcheck.support.errors import CannotCheck
 
@@ -29,6 +30,7 @@ def test_every_instruction_comes_from_a_module_whose_tests_list_all_of_its_own()
         isa.lds,
         isa.global_memory,
         isa.atomics,
+        isa.tensor,
     )
     assert sorted(mnemonic for module in modules for mnemonic in module.DECODERS) == sorted(isa.DECODERS)
 
@@ -103,7 +105,7 @@ def test_a_state_that_is_not_modelled_cannot_be_checked(code, cause):
 
 def lacks(architecture, text):
     try:
-        decode(text, architecture)
+        decode(text, ARCHITECTURES[architecture])
     except Unsupported as error:
         return f"not an instruction of {architecture}" in str(error)
     return False
@@ -116,12 +118,16 @@ def lacks(architecture, text):
         ("v_mfma_f32_16x16x8_xf32 v[4:7], v[0:1], v[2:3], 0", "gfx942"),
         ("v_mfma_f32_16x16x32_f16 v[4:7], v[0:3], v[0:3], 0", "gfx950"),
         ("v_mac_f32_e32 v1, v2, v3", "gfx90a"),
-        ("v_lshl_add_u64 v[2:3], v[2:3], 0, 1", "gfx942 gfx950"),
-        ("global_atomic_pk_add_bf16 v[2:3], v1, off", "gfx942 gfx950"),
-        ("buffer_atomic_pk_add_bf16 v1, v2, s[8:11], 0 offen", "gfx950"),
+        ("v_lshl_add_u64 v[2:3], v[2:3], 0, 1", "gfx942 gfx950 gfx1250"),
+        ("global_atomic_pk_add_bf16 v[2:3], v1, off", "gfx942 gfx950 gfx1250"),
+        ("buffer_atomic_pk_add_bf16 v1, v2, s[8:11], 0 offen", "gfx950 gfx1250"),
         ("buffer_load_dwordx4 v2, s[8:11], 0 offen lds", "gfx950"),
         ("ds_read_b64_tr_b16 v[2:3], v1", "gfx950"),
         ("v_dot2c_f32_bf16 v1, v2, v3", "gfx950"),
+        ("s_waitcnt vmcnt(0)", "gfx90a gfx942 gfx950"),
+        ("ds_load_b32 v1, v2", "gfx1250"),
+        ("s_wait_dscnt 0x0", "gfx1250"),
+        ("v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[8:9], 0", "gfx1250"),
     ],
 )
 def test_an_instruction_of_another_architecture_is_refused(text, owners):
@@ -131,8 +137,9 @@ def test_an_instruction_of_another_architecture_is_refused(text, owners):
 @pytest.mark.skipif(ASSEMBLER is None, reason="needs llvm-mc-22")
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_instruction_sets_agree_with_llvm(architecture):
-    mnemonics = sorted(isa.DECODERS)
-    command = [ASSEMBLER, "-triple=amdgcn", f"-mcpu={architecture}"]
+    is_cdna5 = ARCHITECTURES[architecture].is_cdna5
+    mnemonics = sorted({cdna5.name_of(each) or each for each in isa.DECODERS} if is_cdna5 else isa.DECODERS)
+    command = [ASSEMBLER, "-triple=amdgcn", f"-mcpu={architecture}", *["-mattr=+real-true16"] * is_cdna5]
     errors = subprocess.run(command, input="\n".join(mnemonics), text=True, capture_output=True).stderr
     lines = re.findall(r":(\d+):\d+: error: (?:instruction not supported|invalid instruction)", errors)
     absent, refused = (
@@ -141,4 +148,5 @@ def test_the_instruction_sets_agree_with_llvm(architecture):
     )
     assert absent <= refused
     # The assembler takes gfx90a's MFMA spellings for later architectures too, but never writes them.
-    assert refused - absent <= set(ARCHITECTURES["gfx90a"].mfma)
+    left_out = {each for each in mnemonics if is_cdna5 and re.search("_d16|saveexec_b64|v_med3_f32", each)}
+    assert refused - absent <= set(ARCHITECTURES["gfx90a"].mfma) | left_out

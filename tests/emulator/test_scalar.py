@@ -1,6 +1,7 @@
 """The scalar unit against the ISA's description. Each wave gets operands of its own."""
 
 import operator
+import re
 
 import pytest
 from isa_values import (
@@ -17,7 +18,7 @@ from isa_values import (
 )
 from tiny_kernels import run
 
-from gemmcheck.emulator.isa import scalar
+from gemmcheck.emulator.isa import cdna5, scalar
 
 LOGIC = {
     "and": lambda a, b: a & b,
@@ -80,6 +81,12 @@ ARITHMETIC = {
     "s_pack_lh_b32_b16": ("u32 u32 u32", lambda a, b: a % 65536 + b // 65536 * 65536, KEPT),
     "s_pack_hh_b32_b16": ("u32 u32 u32", lambda a, b: a // 65536 + b // 65536 * 65536, KEPT),
 }
+CDNA5 = {
+    "s_add_nc_u64": ("u64 u64 u64", operator.add, KEPT),
+    "s_sub_nc_u64": ("u64 u64 u64", operator.sub, KEPT),
+    "s_mul_u64": ("u64 u64 u64", operator.mul, KEPT),
+    "s_pack_hl_b32_b16": ("u32 u32 u32", lambda a, b: a // 65536 + b % 65536 * 65536, KEPT),
+}
 COMPARISONS = {
     **{f"s_cmp_{name}_{t}": (f"{t} {t}", holds) for name, holds in ORDER.items() for t in ("u32", "i32")},
     **{f"s_cmp_{name}_u64": ("u64 u64", ORDER[name]) for name in ("eq", "lg")},
@@ -107,10 +114,13 @@ MOVING_IF = {"s_cmov_b32": "u32", "s_cmov_b64": "u64"}
 SCC_BEFORE = [case % 3 % 2 for case in range(CASES)]
 
 
-def results(instruction, inputs, result="s4"):
+def results(instruction, inputs, result="s4", on="gfx942"):
     """The result and SCC afterwards, for each case."""
     code = f"s_cmp_eq_u32 s20, 1; {instruction}; s_cselect_b32 s21, 1, 0"
-    outcome = run(code, inputs | {"s20": SCC_BEFORE}, [result, "s21"], groups=CASES // 4, threads=256)
+    threads = 128 if on == "gfx1250" else 256
+    outcome = run(
+        code, inputs | {"s20": SCC_BEFORE}, [result, "s21"], on=on, groups=CASES // 4, threads=threads
+    )
     return list(zip(outcome[result], outcome["s21"], strict=True))
 
 
@@ -122,12 +132,19 @@ def sources(kinds):
 
 
 def test_every_scalar_instruction_has_a_case():
-    assert {*ARITHMETIC, *COMPARISONS, *WITH_CONSTANT, *SAVING_EXEC, *MOVING_IF} == set(scalar.DECODERS)
+    """Those on floats are tested beside the vector unit's."""
+    tested = {*ARITHMETIC, *CDNA5, *COMPARISONS, *WITH_CONSTANT, *SAVING_EXEC, *MOVING_IF}
+    tested |= {name.replace("b64", "b32") for name in SAVING_EXEC}
+    assert tested == {name for name in scalar.DECODERS if not re.search("f(16|32)", name)}
 
 
-@pytest.mark.parametrize("mnemonic", ARITHMETIC)
-def test_arithmetic_gives_its_result_and_scc(mnemonic):
-    signature, function, rule = ARITHMETIC[mnemonic]
+@pytest.mark.parametrize(
+    ("on", "mnemonic"),
+    [*(("gfx942", each) for each in ARITHMETIC), *(("gfx1250", each) for each in ARITHMETIC | CDNA5)],
+)
+def test_arithmetic_gives_its_result_and_scc(on, mnemonic):
+    signature, function, rule = (ARITHMETIC | CDNA5)[mnemonic]
+    mnemonic = cdna5.name_of(mnemonic) if on == "gfx1250" else mnemonic
     kind, *kinds = signature.split()
     inputs, result = sources([each for each in kinds if each != "u1"]), register("s", 4, kind)
     due = []
@@ -137,7 +154,7 @@ def test_arithmetic_gives_its_result_and_scc(mnemonic):
         bits = encode(kind, exact)
         named = {KEPT: row[-1], NONZERO: bits != 0, OVERFLOW: decode(kind, bits) != exact}
         due.append((bits, named[rule] if rule in named else rule(*values)))
-    assert results(f"{mnemonic} {result}, {', '.join(inputs)}", inputs, result) == due
+    assert results(f"{mnemonic} {result}, {', '.join(inputs)}", inputs, result, on) == due
 
 
 @pytest.mark.parametrize("mnemonic", COMPARISONS)
@@ -195,3 +212,13 @@ def test_a_pair_and_its_halves_are_the_same_registers():
     code = "s_mov_b64 s[4:5], -1; s_mov_b32 s5, 2; s_lshr_b64 s[6:7], s[4:5], 1; s_mov_b32 s8, s6"
     outcome = run(code, outputs=["s7", "s8"])
     assert (outcome["s7"], outcome["s8"]) == ([1], [0x7FFFFFFF])
+
+
+@pytest.mark.parametrize("mnemonic", SAVING_EXEC)
+def test_saveexec_in_a_wave_of_32(mnemonic):
+    inputs, name = sources(["u32", "u32"]), cdna5.name_of(mnemonic.replace("b64", "b32"))
+    code = f"s_mov_b32 exec_lo, s12; {name} s4, s10; s_mov_b32 s5, exec_lo"
+    after = [encode("u32", SAVING_EXEC[mnemonic](*row)) for row in zip(*inputs.values(), strict=True)]
+    assert results(code, inputs, "s[4:5]", "gfx1250") == [
+        (old | new << 32, new != 0) for old, new in zip(inputs["s12"], after, strict=True)
+    ]

@@ -21,7 +21,7 @@ from isa_values import (
 )
 from tiny_kernels import run
 
-from gemmcheck.emulator.isa import vector
+from gemmcheck.emulator.isa import cdna5, scalar, vector
 
 F1, F2, F3 = "f32 < f32", "f32 < f32 f32", "f32 < f32 f32 f32"
 ORDER = {name: getattr(operator, name) for name in ("eq", "lt", "le", "gt", "ge")}
@@ -139,6 +139,18 @@ PLAIN = {
     "v_cvt_pkrtz_f16_f32": ("u32 < f32 f32", lambda a, b: truncated(a) | truncated(b) << 16),
     "v_pack_b32_f16": ("u32 < u16 u16", lambda a, b: a | b << 16),
 }
+least, most = keeping_nan(minimum), keeping_nan(maximum)
+CDNA5 = {}
+for t in ("f16", "f32"):
+    CDNA5 |= {
+        f"v_tanh_{t}": (f"{t} < {t}", math.tanh),
+        f"v_minimum_{t}": (f"{t} < {t} {t}", least),
+        f"v_maximum_{t}": (f"{t} < {t} {t}", most),
+        f"v_minimummaximum_{t}": (f"{t} < {t} {t} {t}", lambda a, b, c: most(least(a, b), c)),
+        f"v_maximumminimum_{t}": (f"{t} < {t} {t} {t}", lambda a, b, c: least(most(a, b), c)),
+        f"v_minmax_num_{t}": (f"{t} < {t} {t} {t}", lambda a, b, c: maximum(minimum(a, b), c)),
+        f"v_maxmin_num_{t}": (f"{t} < {t} {t} {t}", lambda a, b, c: minimum(maximum(a, b), c)),
+    }
 
 
 def mad(a, b, c):
@@ -180,7 +192,7 @@ DIVISION = """v_div_scale_f32 v5, s[4:5], v2, v2, v1; v_rcp_f32_e32 v6, v5
 
 def test_every_float_instruction_has_a_case():
     division = {word for word in DIVISION.split() if word.startswith("v_div")}
-    assert {*PLAIN, *OTHER_FORMS, *division} == {
+    assert {*PLAIN, *CDNA5, *OTHER_FORMS, *division} == {
         name.replace("v_cmpx_", "v_cmp_") for name in vector.DECODERS if re.search("f(16|32|64)", name)
     }
 
@@ -224,3 +236,43 @@ def test_the_division_sequence_rounds_correctly_over_the_whole_range():
     seen = run(DIVISION, dict(zip(("v1", "v2"), columns, strict=True)), ["v4"], groups=12, threads=384)["v4"]
     due = [encode("f32", divide(decode("f32", a), decode("f32", b))) for a, b in zip(*columns, strict=True)]
     assert [canonical("f32", bits) for bits in seen] == [canonical("f32", bits) for bits in due]
+
+
+@pytest.mark.parametrize("mnemonic", [*CDNA5, *(each for each in PLAIN if cdna5.name_of(each))])
+def test_a_wave_of_32_computes_the_same_under_its_own_names(mnemonic):
+    check(cdna5.name_of(mnemonic), *(PLAIN | CDNA5)[mnemonic], on="gfx1250")
+
+
+# The scalar unit's, each beside the vector instruction that computes the same.
+SCALAR = {
+    name: "v_" + name.removeprefix("v_").removeprefix("s_").replace("_num", "")
+    for name in scalar.DECODERS
+    if re.search("f(16|32)", name) and not re.search("fma[cam]|_hi_", name)
+}
+
+
+@pytest.mark.parametrize("mnemonic", SCALAR)
+def test_the_scalar_unit_computes_what_a_lane_does(mnemonic):
+    signature, function = (PLAIN | CDNA5)[SCALAR[mnemonic]]
+    [kind], kinds = (side.split() for side in signature.split("<"))
+    inputs = {f"s{10 + index}": column for index, column in enumerate(operands(*kinds))}
+    code = f"{mnemonic} s4, {', '.join(inputs)}"
+    if kind == "u1":
+        code = f"{mnemonic} {', '.join(inputs)}; s_cselect_b32 s4, 1, 0"
+    seen = run(code, inputs, ["s4"], on="gfx1250", groups=CASES, threads=32)["s4"]
+    due = [encode(kind, function(*map(decode, kinds, row))) for row in zip(*inputs.values(), strict=True)]
+    assert [canonical(kind, each) for each in seen] == [canonical(kind, each) for each in due]
+
+
+@pytest.mark.parametrize(
+    ("code", "due"),
+    [
+        ("s_fmac_f32 s4, s5, s6", 3 * 5 + 2),
+        ("s_fmaak_f32 s4, s5, s6, 0x41000000", 3 * 5 + 8),
+        ("s_fmamk_f32 s4, s5, 0x41000000, s6", 3 * 8 + 5),
+        ("s_cvt_hi_f32_f16 s4, 0x42003c00", 3),
+    ],
+)
+def test_scalar_floats_with_implied_operands_and_constants(code, due):
+    inputs = {name: encode("f32", value) for name, value in {"s4": 2, "s5": 3, "s6": 5}.items()}
+    assert run(code, inputs, ["s4"], on="gfx1250", threads=32)["s4"] == [encode("f32", due)]

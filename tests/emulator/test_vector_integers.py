@@ -16,7 +16,7 @@ from isa_values import (
 )
 from tiny_kernels import run
 
-from gemmcheck.emulator.isa import vector
+from gemmcheck.emulator.isa import cdna5, vector
 
 U1, U2, U3 = "u32 < u32", "u32 < u32 u32", "u32 < u32 u32 u32"
 ORDER = {name: getattr(operator, name) for name in ("eq", "lt", "le", "gt", "ge")}
@@ -112,6 +112,24 @@ PLAIN = {
     "v_mul_lo_u32": (U2, operator.mul),
     "v_mad_legacy_u16": ("u16 < u16 u16 u16", lambda a, b, c: a * b + c),
 }
+CDNA5 = {
+    "v_mov_b16": ("u16 < u16", lambda a: a),
+    "v_cndmask_b16": ("u16 < u16 u16 u1", lambda a, b, mask: b if mask else a),
+    "v_not_b16": ("u16 < u16", lambda a: ~a),
+    **{f"v_{name}_b16": ("u16 < u16 u16", getattr(operator, f"__{name}__")) for name in ("and", "or", "xor")},
+    "v_xor3_b32": (U3, lambda a, b, c: a ^ b ^ c),
+    "v_mad_u32": (U3, lambda a, b, c: a * b + c),
+    **{f"v_{name}_nc_u64": ("u64 < u64 u64", SUMS[name]) for name in ("add", "sub")},
+    "v_mul_u64": ("u64 < u64 u64", operator.mul),
+}
+for s in "ui":
+    CDNA5 |= {
+        f"v_cvt_{s}32_{s}16": (f"{s}32 < {s}16", lambda a: a),
+        f"v_mad_nc_{s}64_{s}32": (f"{s}64 < {s}32 {s}32 {s}64", lambda a, b, c: a * b + c),
+        **{f"v_{pick.__name__}_{s}64": (f"{s}64 < {s}64 {s}64", pick) for pick in (min, max)},
+        f"v_minmax_{s}32": (U3.replace("u", s), lambda a, b, c: max(min(a, b), c)),
+        f"v_maxmin_{s}32": (U3.replace("u", s), lambda a, b, c: min(max(a, b), c)),
+    }
 
 
 def table_of(table, a, b, c):
@@ -140,7 +158,7 @@ SETTING_EXEC = [name for name in vector.DECODERS if name.startswith("v_cmpx_")]
 
 def test_every_integer_instruction_has_a_case():
     others = {name for name in vector.DECODERS if any(each in name for each in ("f16", "f32", "f64"))}
-    assert {*PLAIN, *OTHER_FORMS, *COUNTING} == set(vector.DECODERS) - others - {*SETTING_EXEC}
+    assert {*PLAIN, *CDNA5, *OTHER_FORMS, *COUNTING} == set(vector.DECODERS) - others - {*SETTING_EXEC}
 
 
 @pytest.mark.parametrize("mnemonic", SETTING_EXEC)
@@ -175,3 +193,8 @@ def test_mbcnt_counts_the_mask_bits_of_lower_lanes(mnemonic):
     column = operands("u32")[0][:64]
     due = [((mask << COUNTING[mnemonic]) % 2**lane).bit_count() + 7 for lane, mask in enumerate(column)]
     assert run(f"{mnemonic} v4, v1, 7", {"v1": column}, ["v4"])["v4"] == due
+
+
+@pytest.mark.parametrize("mnemonic", [*CDNA5, *(each for each in PLAIN if cdna5.name_of(each))])
+def test_a_wave_of_32_computes_the_same_under_its_own_names(mnemonic):
+    check(cdna5.name_of(mnemonic), *(PLAIN | CDNA5)[mnemonic], on="gfx1250")

@@ -73,7 +73,7 @@ def maximum(a, b):
 
 
 def keeping_nan(pick):
-    return lambda a, b, c: math.nan if any(map(math.isnan, (a, b, c))) else pick(pick(a, b), c)
+    return lambda *values: math.nan if any(map(math.isnan, values)) else functools.reduce(pick, values)
 
 
 def leading_zeros(value, bits):
@@ -134,11 +134,11 @@ def operands(*kinds, seed=0):
     ]
 
 
-def masks(lanes):
-    """A bit for each thread as a 64-bit mask for each wave."""
+def masks(lanes, size=64):
+    """A bit for each thread as a mask for each wave."""
     return [
-        sum(int(bit) << lane for lane, bit in enumerate(lanes[at : at + 64]))
-        for at in range(0, len(lanes), 64)
+        sum(int(bit) << lane for lane, bit in enumerate(lanes[at : at + size]))
+        for at in range(0, len(lanes), size)
     ]
 
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.amdgpu.assembly import read_kernel
+from gemmcheck.emulator.isa import cdna5
 from gemmcheck.emulator.launch import Launch
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
-from gemmcheck.emulator.races import check_hazards
+from gemmcheck.emulator.program import Program
+from gemmcheck.emulator.races import check_dependencies, check_hazards
 from gemmcheck.emulator.trace import Trace
 
 DATA = "s[96:97]"  # the address of `data`. The frame also takes s92 to s99, v250 and v251.
@@ -48,10 +50,12 @@ def assembly(lines, *, lds=0, scratch=0, argument_bytes=0, hidden=None, **descri
 
 
 def hazards(lines, *, on="gfx942"):
-    """The symptoms that the wait-state rules find in these lines, which are not executed."""
+    """The symptoms that the rules on wait states and dependencies find in these lines, which are not executed."""
     kernel = read_kernel(assembly(lines), "tiny")
     trace = Trace(kernel, checks_races=True)
-    check_hazards(kernel, ARCHITECTURES[on], trace)
+    program = Program(kernel, ARCHITECTURES[on])
+    check_hazards(program, trace)
+    check_dependencies(program, trace)
     return [fault.facts["symptom"] for fault in trace.faults]
 
 
@@ -75,11 +79,13 @@ def run(code, inputs=None, outputs=(), *, on="gfx942", groups=1, threads=64, dat
     ]
     written = [word for register in outputs for word in _words(register)]
     results = np.zeros((len(written), total), np.uint32)
+    spelled = _for_gfx1250 if on == "gfx1250" else str
     lines = [
-        *_prologue([word for register in inputs for word in _words(register)], threads, total),
+        *map(spelled, _prologue([word for register in inputs for word in _words(register)], threads, total)),
         *(line.strip() for line in re.split("[;\n]", code)),
-        *_epilogue(written, total),
+        *map(spelled, _epilogue(written, total)),
     ]
+    lanes = ARCHITECTURES[on].wave.size
     machine = Machine(ARCHITECTURES[on], step_limit=100)
     regions = (
         Stored("inputs", np.array(rows, np.uint32).ravel().view(np.uint8)),
@@ -91,7 +97,7 @@ def run(code, inputs=None, outputs=(), *, on="gfx942", groups=1, threads=64, dat
     machine.launch(Launch(text, "tiny", (groups, 1, 1), (threads, 1, 1), arguments))
 
     by_word = {
-        word: row[:: 1 if _is_vector(word) else 64].astype(object)
+        word: row[:: 1 if _is_vector(word) else lanes].astype(object)
         for word, row in zip(written, results, strict=True)
     }
     values = {
@@ -99,6 +105,14 @@ def run(code, inputs=None, outputs=(), *, on="gfx942", groups=1, threads=64, dat
         for register in outputs
     }
     return Registers(values, machine.faults)
+
+
+def _for_gfx1250(line):
+    """A line of the frame."""
+    mnemonic, _, rest = line.partition(" ")
+    if mnemonic == "s_waitcnt":
+        return {"lgkmcnt(0)": "s_wait_kmcnt 0x0"}.get(rest, "s_wait_loadcnt_dscnt 0x0")
+    return f"{cdna5.name_of(mnemonic.removesuffix('_e32'))} {rest.replace(', s2,', ', ttmp9,')}".strip()
 
 
 def _words(register):

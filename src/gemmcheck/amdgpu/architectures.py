@@ -4,15 +4,18 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-WAVE_SIZE = 64
+SIMDS_PER_UNIT = 4
 MAX_WORKGROUP_SIZE = 1024
 MAX_GRID_THREADS = 2**32 - 1  # in each dimension: a dispatch packet holds these as 32-bit numbers
 MAX_GRID_YZ = 65536  # workgroups: HIP's maxGridSize for the second and third dimension
 
 
+MATRIX_PREFIXES = ("v_mfma", "v_wmma")  # of all instructions of the matrix cores, known here or not
+
+
 @dataclass(frozen=True)
 class Mfma:
-    """One matrix instruction: `blocks` separate products of (size x depth) by (depth x size)."""
+    """One matrix instruction, MFMA or WMMA: `blocks` products of (size x depth) by (depth x size)."""
 
     size: int
     depth: int
@@ -45,7 +48,60 @@ FP8_FORMATS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Queue:
+    """Memory operations that one counter of a wave tracks."""
+
+    counter: str  # as waits name it
+    capacity: int | None  # before it stalls the wave. None if they finish in any order
+    fills_in_order: bool = False  # whether the later of two loads to one register is sure to win
+
+
+@dataclass(frozen=True, eq=False)
+class WaveModel:
+    """A wave's registers and counters, and how waves share a SIMD."""
+
+    size: int  # in lanes
+    registers: Mapping[str, int]  # how many each file has, by its letters in assembly
+    # Of "load", "store", "lds", "scalar", "to_lds" and "tensor". Sorts that share one stay in order.
+    queues: Mapping[str, Queue]
+    most_per_simd: int
+    vector_file: tuple[int, int]  # a SIMD's registers, and the granule in which they are handed out
+    scalar_file: tuple[int, int] | None  # None if every wave has its own
+    splits_barriers: bool = False  # into a signal and a wait
+
+
+_WAVE_64 = WaveModel(
+    size=64,
+    registers={"s": 102, "v": 256, "a": 256},
+    queues={
+        **dict.fromkeys(("load", "store", "to_lds"), Queue("vmcnt", 63, fills_in_order=True)),
+        "lds": Queue("lgkmcnt", 15, fills_in_order=True),
+        "scalar": Queue("lgkmcnt", None),
+    },
+    most_per_simd=8,
+    vector_file=(512, 8),
+    scalar_file=(800, 16),
+)
+_WAVE_32 = WaveModel(
+    size=32,
+    registers={"s": 106, "v": 1024, "ttmp": 16},
+    queues={
+        "load": Queue("loadcnt", 63),
+        "store": Queue("storecnt", 63),
+        "to_lds": Queue("asynccnt", 63),
+        "tensor": Queue("tensorcnt", 63),
+        "lds": Queue("dscnt", 63, fills_in_order=True),
+        "scalar": Queue("kmcnt", None),
+    },
+    most_per_simd=16,
+    vector_file=(1024, 16),
+    scalar_file=None,
+    splits_barriers=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
 class Architecture:
     name: str
     product: str
@@ -55,9 +111,23 @@ class Architecture:
     lds_bytes: int
     lds_granule: int  # LDS is handed out in multiples of this
     mfma: Mapping[str, Mfma]
+    wave: WaveModel = _WAVE_64
     features: frozenset[str] = frozenset()  # instructions name the feature that they need
     flushes_16_bit_subnormals: bool = False  # in the inputs of f16 and bf16 MFMA
     fp8: Mapping[str, str] = field(default_factory=dict)  # the formats that instructions call fp8 and bf8
+    ignored_options: tuple[str, ...] = ()  # of Triton's, which leave its machine code as it is
+    has_ck: bool = True  # whether gemmcheck can check Composable Kernel on it
+    first_rocm: tuple[int, int] = (6, 0)
+    first_triton: tuple[int, int] = (3, 0)
+
+    @property
+    def is_cdna5(self) -> bool:
+        """Its instructions are encoded and named as those of the RDNA GPUs are."""
+        return "cdna5" in self.features
+
+    @property
+    def most_waves_per_unit(self) -> int:
+        return SIMDS_PER_UNIT * self.wave.most_per_simd
 
     @property
     def has_tf32(self) -> bool:
@@ -103,6 +173,18 @@ _CDNA4 = {
     **_forms("_i8", "i8", (16, 64), (32, 32)),
     **_forms("_f8f6f4", "f8", (16, 128), (32, 64)),
 }
+_CDNA5 = {
+    "v_wmma_f32_16x16x4_f32": Mfma(16, 4, "f32"),
+    "v_wmma_f32_16x16x32_f16": Mfma(16, 32, "f16"),
+    "v_wmma_f32_16x16x32_bf16": Mfma(16, 32, "bf16"),
+    "v_wmma_i32_16x16x64_iu8": Mfma(16, 64, "i8"),
+    **{
+        f"v_wmma_f32_16x16x{depth}_{a}_{b}": Mfma(16, depth, "f8", formats=(a, b))
+        for depth in (64, 128)
+        for a in ("fp8", "bf8")
+        for b in ("fp8", "bf8")
+    },
+}
 
 ARCHITECTURES = {
     architecture.name: architecture
@@ -141,6 +223,24 @@ ARCHITECTURES = {
             mfma=_CDNA4,
             features=frozenset({"cdna3", "cdna4"}),
             fp8={"fp8": "e4m3fn", "bf8": "e5m2"},
+            ignored_options=("kpack",),
+        ),
+        Architecture(
+            name="gfx1250",
+            product="MI455X",
+            capability=(12, 5),
+            compute_units=256,
+            memory_bytes=432 << 30,
+            lds_bytes=320 << 10,
+            lds_granule=2048,
+            mfma=_CDNA5,
+            wave=_WAVE_32,
+            features=frozenset({"cdna3", "cdna4", "cdna5"}),
+            fp8={"fp8": "e4m3fn", "bf8": "e5m2"},
+            ignored_options=("matrix_instr_nonkdim", "kpack"),
+            has_ck=False,
+            first_rocm=(7, 14),
+            first_triton=(3, 6),
         ),
     )
 }

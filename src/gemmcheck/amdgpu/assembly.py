@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from gemmcheck.amdgpu.architectures import MATRIX_PREFIXES
 from gemmcheck.support.errors import CannotCheck
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -42,7 +43,7 @@ class KernelText:
 
     @property
     def mfma(self) -> list[str]:
-        return sorted({text.split()[0] for text in self.instructions if text.startswith("v_mfma")})
+        return sorted({text.split()[0] for text in self.instructions if text.startswith(MATRIX_PREFIXES)})
 
 
 def kernel_names(assembly: str) -> list[str]:

@@ -2,28 +2,23 @@
 
 import math
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import SIMDS_PER_UNIT, Architecture
 from gemmcheck.amdgpu.assembly import KernelText
-
-_SIMDS_PER_UNIT = 4
-_MAX_WAVES_PER_SIMD = 8
-_VECTOR_REGISTERS, _VECTOR_GRANULE = 512, 8  # VGPRs and AGPRs share one file
-_SCALAR_REGISTERS, _SCALAR_GRANULE = 800, 16
 
 
 def resources(kernel: KernelText, dynamic_lds_bytes: int, architecture: Architecture) -> dict[str, int]:
-    """`occupancy` is the waves that a compute unit holds, in whole workgroups: 0 to 32."""
-    metadata = kernel.metadata
+    """`occupancy` is the waves that a compute unit holds, in whole workgroups."""
+    metadata, wave = kernel.metadata, architecture.wave
     lds = metadata[".group_segment_fixed_size"] + dynamic_lds_bytes
     waves_per_simd = min(
-        _MAX_WAVES_PER_SIMD,
-        _VECTOR_REGISTERS // _round_up(metadata[".vgpr_count"], _VECTOR_GRANULE),
-        _SCALAR_REGISTERS // _round_up(metadata[".sgpr_count"], _SCALAR_GRANULE),
+        wave.most_per_simd,
+        _fitting(metadata[".vgpr_count"], *wave.vector_file),  # which includes the AGPRs
+        _fitting(metadata[".sgpr_count"], *wave.scalar_file) if wave.scalar_file else wave.most_per_simd,
     )
-    waves_per_group = math.ceil(metadata[".max_flat_workgroup_size"] / WAVE_SIZE)
+    waves_per_group = math.ceil(metadata[".max_flat_workgroup_size"] / wave.size)
     groups = min(
-        waves_per_simd * _SIMDS_PER_UNIT // waves_per_group,
-        architecture.lds_bytes // _round_up(lds, architecture.lds_granule),
+        waves_per_simd * SIMDS_PER_UNIT // waves_per_group,
+        _fitting(lds, architecture.lds_bytes, architecture.lds_granule),
     )
     return {
         "vgprs": metadata[".vgpr_count"],
@@ -35,5 +30,5 @@ def resources(kernel: KernelText, dynamic_lds_bytes: int, architecture: Architec
     }
 
 
-def _round_up(amount: int, granule: int) -> int:
-    return max(math.ceil(amount / granule), 1) * granule
+def _fitting(amount: int, total: int, granule: int) -> int:
+    return total // (max(math.ceil(amount / granule), 1) * granule)

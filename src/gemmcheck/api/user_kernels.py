@@ -17,7 +17,7 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.errors import OutOfResources
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES, MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import ARCHITECTURES, MAX_WORKGROUP_SIZE, Architecture
 from gemmcheck.api.kernel_fault import KernelFault
 from gemmcheck.core.results import Finding
 from gemmcheck.devices.emulation import finding_of
@@ -25,6 +25,7 @@ from gemmcheck.emulator.faults import Aborted, Unsupported
 from gemmcheck.emulator.launch import Launch, pack_arguments
 from gemmcheck.emulator.machine import Machine
 from gemmcheck.emulator.memory import Stored
+from gemmcheck.inductor import requirements
 from gemmcheck.problem import Layout
 from gemmcheck.support.errors import BadInput
 
@@ -46,6 +47,7 @@ def emulated(target: str = "gfx942", *, scratch: Collection[str] = ()) -> Iterat
     """
     if target.lower() not in ARCHITECTURES:
         raise BadInput(f"target {target!r} is not one of {', '.join(ARCHITECTURES)}")
+    requirements.check_target(ARCHITECTURES[target.lower()])
     every_config = functools.partialmethod(_run_every_config, Autotuner.run, scratch)
     with (
         patch.object(driver, "_active", _Driver(ARCHITECTURES[target.lower()])),
@@ -62,7 +64,7 @@ class _Driver:
             "max_shared_mem": architecture.lds_bytes,
             "multiprocessor_count": architecture.compute_units,
             "arch": architecture.name,
-            "warpSize": WAVE_SIZE,
+            "warpSize": architecture.wave.size,
         }
         self.utils = SimpleNamespace(
             get_device_properties=lambda _device: properties,
@@ -71,7 +73,7 @@ class _Driver:
         )
 
     def get_current_target(self) -> Any:
-        return GPUTarget("hip", self._architecture.name, WAVE_SIZE)
+        return GPUTarget("hip", self._architecture.name, self._architecture.wave.size)
 
     def get_current_device(self) -> str:
         """Triton keeps a kernel's builds by device, so these never mix with a real GPU's."""
@@ -104,7 +106,7 @@ class _Launcher:
             Path(get_cache_manager(metadata.hash).get_file(f"{self._source.name[:150]}.amdgcn")).read_text(),
             metadata.name,
             grid,
-            (metadata.num_warps * WAVE_SIZE, 1, 1),
+            (metadata.num_warps * self._architecture.wave.size, 1, 1),
             pack_arguments([*codes, "Q", "Q"], [*values, 0, 0]),  # Triton's two scratch pointers
             metadata.shared,
             source=file.read_text() if file.is_file() else "",

@@ -85,10 +85,10 @@ def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -
     return offered
 
 
-def has_grouped_templates() -> bool:
+def has_grouped_templates(in_fp8: bool) -> bool:
     from gemmcheck.inductor.triton import templates
 
-    return not current.target().is_amd or templates.has_grouped_templates_for_rocm()
+    return not current.target().is_amd or templates.has_grouped_templates_for_rocm(in_fp8=in_fp8)
 
 
 def blank_result(candidate: Candidate) -> CandidateResult:

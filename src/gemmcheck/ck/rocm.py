@@ -16,6 +16,7 @@ from gemmcheck.support import cache
 from gemmcheck.support.errors import CannotCheck
 
 _TOOLS = ("ld.lld", "llvm-objcopy", "llvm-objdump", "llvm-readelf", "clang-offload-bundler")
+_TARGETS = sorted(name for name, each in ARCHITECTURES.items() if each.has_ck)
 _STAND_IN = Path(__file__).with_name("stand_in")
 _COMPILER = "llvm/bin/clang"
 RUNTIME = "lib/libamdhip64.so"
@@ -80,7 +81,7 @@ def for_emulation(*, may_download: bool = False) -> Rocm:
         _build_runtime(home, base.clang)
 
     links_to = (base.clang, base.home if has_rocm else None)
-    home = made_once(f"rocm-{cache.digest(fingerprint, links_to, sorted(ARCHITECTURES))[:16]}", fill)
+    home = made_once(f"rocm-{cache.digest(fingerprint, links_to, _TARGETS)[:16]}", fill)
     return Rocm(
         home.resolve(), base.clang, base.version, fingerprint, stand_in=True, has_amds_compiler=has_rocm
     )
@@ -147,7 +148,7 @@ def _borrow_from_triton(home: Path, base: Rocm) -> None:
             shutil.copy(stand_in, home / "include/hip")
     for library in ("ocml.bc", "ockl.bc"):
         shutil.copy(base.home / "lib" / library, home / "lib")
-    for name in ARCHITECTURES:
+    for name in _TARGETS:
         isa = int(name[3]) * 1000 + int(name[4]) * 100 + int(name[5], 16)
         run_tool(
             *(base.clang, "-x", "ir", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-c", "-emit-llvm", "-"),

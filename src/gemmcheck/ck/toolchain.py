@@ -99,4 +99,6 @@ def _choice_file() -> Path:
 def toolchain_for(target: Target) -> Toolchain:
     if target.architecture is None:
         raise CannotCheck(f"Inductor uses CK on MI GPUs only, and the target is {target}")
+    if not target.architecture.has_ck:
+        raise CannotCheck(f"gemmcheck checks only the Triton path on {target.name}")
     return find(emulated=target.emulated)

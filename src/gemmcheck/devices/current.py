@@ -70,6 +70,8 @@ def prepare(architecture: str | None) -> None:
             raise CannotCheck("torch sees no GPU")
         _device = Gpu(dataclasses.replace(gpu, versions=versions))
     requirements.check()
+    if _device.target.architecture:
+        requirements.check_target(_device.target.architecture)
     from gemmcheck.inductor.triton import templates
 
     templates.protect_lists()

@@ -12,7 +12,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import Architecture
+from gemmcheck.amdgpu.architectures import MATRIX_PREFIXES, Architecture
 from gemmcheck.amdgpu.assembly import KernelText
 from gemmcheck.emulator.execution import Execution, Footprints, Settings
 from gemmcheck.emulator.faults import Aborted
@@ -76,8 +76,8 @@ def _skeleton(program: Program) -> Rows:
 
 def _matters(instruction: Instruction, live: int) -> bool:
     form = instruction.form
-    if form.lds_accesses or form.flow == "barrier" or form.mnemonic.startswith("v_mfma"):
-        return False
+    if form.lds_accesses or form.flow == "barrier" or form.mnemonic.startswith(MATRIX_PREFIXES):
+        return bool(form.stores)
     return bool(form.flow or form.stores or instruction.mask_of(form.writes) & live)
 
 

@@ -60,7 +60,7 @@ class Execution:
         self._kernel, self._program, self._rows = kernel, program, rows
         self._memory, self._trace, self._settings = memory, trace, settings
         self.executions = np.zeros(len(program.blocks), np.int64)  # of each block, by any wave
-        self.watch = LaunchWatch(program, trace, settings.lds_bytes) if trace.checks_races else None
+        self.watch: LaunchWatch | None = None
         self._strays = Strays(memory, trace)
         self._log = np.empty(GLOBAL_LOG_CAPACITY * (trace.checks_races or settings.logs_stores), GLOBAL_ENTRY)
         self._footprints = np.empty(FOOTPRINT_CAPACITY * bool(settings.on_footprints), FOOTPRINT)
@@ -76,7 +76,10 @@ class Execution:
         arguments_at = self._memory.map(Stored("the kernel's arguments", segment))
         try:
             scratch_size = self._kernel.metadata[".private_segment_fixed_size"]
-            layout = WorkgroupLayout(self._program, launch.waves, scratch_size, self._settings.lds_bytes)
+            waves = launch.waves(self._program.architecture)
+            if self._trace.checks_races:
+                self.watch = LaunchWatch(self._program, self._trace, self._settings.lds_bytes, waves)
+            layout = WorkgroupLayout(self._program, waves, scratch_size, self._settings.lds_bytes)
             _in_use = self._prepare(launch, layout, arguments_at)
             unstarted = (Batch(each, layout, self.watch, self._run_round) for each in batches)
             for batch in schedule.run(unstarted, lambda: self._fields["changes"], self._settings.most_waves):
@@ -99,7 +102,7 @@ class Execution:
     def _prepare(self, launch: Launch, layout: WorkgroupLayout, arguments_at: int) -> object:
         """What it returns must stay alive while the generated code runs."""
         program, settings = self._program, self._settings
-        start = describe_start(self._kernel, launch, arguments_at, program.registers)
+        start = describe_start(self._kernel, launch, arguments_at, program)
         regions, service = self._memory.table(), _SERVICE(self._serve)
         arrays = {"regions": regions, "start_values": start.values, "thread_ids": start.thread_ids}
         arrays |= {"executions": self.executions, "log": self._log, "footprints": self._footprints}
@@ -109,7 +112,8 @@ class Execution:
             ).value,  # `cast` would make a reference cycle
             "region_count": len(regions),
             "start_count": len(start.values),
-            "id_offsets": start.id_offsets,
+            "id_offsets": [offset for offset, _ in start.ids],
+            "id_shifts": [shift for _, shift in start.ids],
             "subnormal_mask": 0x80000000 if start.flushes_f32 else 0xFFFFFFFF,
             "step_limit": settings.step_limit,
             "lds_size": settings.lds_bytes,
@@ -131,7 +135,8 @@ class Execution:
 
     def _run_round(self, batch: Batch) -> None:
         self._running = batch
-        schedule.round_of_a_batch().run(address_of(self._state), address_of(batch.description))
+        code = schedule.round_of_a_batch(self._program.architecture)
+        code.run(address_of(self._state), address_of(batch.description))
         if self._error:
             raise self._error
 

@@ -1,5 +1,6 @@
 """Float formats, and arithmetic that the host's CPU lacks. Rounding is to nearest even by default."""
 
+import functools
 import math
 
 import numpy as np
@@ -36,7 +37,7 @@ def from_bf16(bits: Value) -> Value:
 
 
 def to_bf16(values: Value) -> Value:
-    bits = values.astype(np.float32).view(np.uint32)
+    bits = (_to_odd_f32(values) if values.dtype == np.float64 else values.astype(np.float32)).view(np.uint32)
     return where(isnan(values), bits >> 16 | 0x40, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
 
 
@@ -93,13 +94,13 @@ def maximum(a: Value, b: Value) -> Value:
     return -minimum(-a, -b)
 
 
-def minimum_of_three(a: Value, b: Value, c: Value) -> Value:
+def least_or_nan(*values: Value) -> Value:
     """Here a NaN wins."""
-    return where(isnan(a) | isnan(b) | isnan(c), a + b + c, minimum(minimum(a, b), c))
+    return functools.reduce(lambda a, b: where(isnan(a) | isnan(b), a + b, minimum(a, b)), values)
 
 
-def maximum_of_three(a: Value, b: Value, c: Value) -> Value:
-    return -minimum_of_three(-a, -b, -c)
+def most_or_nan(*values: Value) -> Value:
+    return -least_or_nan(*(-each for each in values))
 
 
 def fused(a: Value, b: Value, c: Value) -> Value:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gemmcheck.amdgpu.architectures import Architecture
+from gemmcheck.amdgpu.architectures import Architecture, Queue
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.operands import Operand
 from gemmcheck.emulator.waves import Wave
@@ -31,12 +31,14 @@ class Form:
     constants: dict[int, str] = field(default_factory=dict)
     has_effect: bool = True
     # Memory instructions finish later, and waits say when.
-    queue: str | None = None  # "vector", "lds" or "scalar"
+    queue: Queue | None = None
     loads: Operand | None = None  # what it fills when it finishes
     stores: Operand | None = None  # the data that it sends to global memory
-    lds_accesses: list[tuple[int, bool]] = field(default_factory=list)  # the size of each, and if it writes
+    # The size of each, or 0 for a whole tile, and whether it writes.
+    lds_accesses: list[tuple[int, bool]] = field(default_factory=list)
     waits: dict[str, int] | None = None  # counter -> the operations that may stay outstanding
     polls: bool = False  # it sees what other workgroups write, so a wave may wait on it in a loop
+    sets_saturation: bool = False
     flow: str | None = None  # "jump", "branch", "barrier", "end" or "trap", each of which ends a block
 
 
@@ -47,6 +49,7 @@ class Instruction:
     fields: bytes  # its row, after the handler
     registers: int  # all that it names, as a bit mask
     label: str = ""
+    parts: Sequence["Instruction"] = ()  # which are executed in its place
 
     def mask_of(self, operands: Sequence[Operand]) -> int:
         """The registers that some of its form's operands stand for."""
@@ -56,6 +59,10 @@ class Instruction:
                 first = each.register if each.slot is None else self.operands[each.slot].register
                 mask |= (1 << each.count) - 1 << first
         return mask
+
+    def registers_of(self, operands: Sequence[Operand]) -> list[Operand]:
+        """The same as `mask_of`, as operands that do not depend on a row."""
+        return [each if each.slot is None else self.operands[each.slot] for each in operands]
 
     @property
     def loads(self) -> int:
@@ -73,10 +80,15 @@ class Statement:
     """Decoders take the modifiers that they understand. One that is left over is unsupported."""
 
     def __init__(
-        self, mnemonic: str, operands: Sequence[Operand], modifiers: Sequence[str], architecture: Architecture
+        self,
+        mnemonic: str,
+        encoding: str,
+        operands: Sequence[Operand],
+        modifiers: Sequence[str],
+        architecture: Architecture,
     ) -> None:
         self.architecture = architecture
-        self.mnemonic, self.encoding = split_encoding(mnemonic)
+        self.mnemonic, self.encoding = mnemonic, encoding
         self.modifiers = dict(each.partition(":")[::2] for each in modifiers)
         self.form = Form(self.mnemonic)
         self._operands = [replace(each, slot=slot) for slot, each in enumerate(operands)]
@@ -103,6 +115,10 @@ class Statement:
             raise Unsupported(f"this {name}")
         return wave.immediate(IMMEDIATES[name])
 
+    def enqueue(self, sort: str, loads: Operand | None = None) -> None:
+        """Says that it is a memory instruction of this sort, and what it fills when it finishes."""
+        self.form.queue, self.form.loads = self.architecture.wave.queues[sort], loads
+
     def needs(self, feature: str, *, present: bool = True) -> None:
         if (feature in self.architecture.features) != present:
             raise Unsupported(f"not an instruction of {self.architecture.name}")
@@ -112,7 +128,7 @@ def split_encoding(mnemonic: str) -> tuple[str, str]:
     encoding = (
         mnemonic[mnemonic.rindex("_") :] if mnemonic.endswith(("_e32", "_e64", "_sdwa", "_dpp")) else ""
     )
-    return mnemonic.removesuffix(encoding), encoding
+    return mnemonic.removesuffix(encoding).removesuffix("_e64"), encoding
 
 
 Decoder = Callable[[Statement, Wave], None]

@@ -1,8 +1,7 @@
-"""How each kind of value is read from and written to registers: u, i or f with a width, or a lane mask."""
+"""How each kind of value is read from and written to registers: u, i, f or bf with a width, or a mask."""
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.operands import Operand, width_of
@@ -11,16 +10,17 @@ from gemmcheck.native import ops
 from gemmcheck.native.values import Value
 
 
-def read(wave: Wave, operand: Operand, kind: str, lanes: int = WAVE_SIZE) -> Value:
+def read(wave: Wave, operand: Operand, kind: str, lanes: int = 0) -> Value:
     if operand.sign_extended:
         raise Unsupported(f"{operand.text} outside an SDWA instruction")
-    return interpreted(wave, wave.bits(operand, kind, 1 if kind == "mask" else lanes), operand, kind)
+    bits = wave.bits(operand, wave.mask_kind, 1) if kind == "mask" else wave.bits(operand, kind, lanes)
+    return interpreted(wave, bits, operand, kind)
 
 
 def interpreted(wave: Wave, bits: Value, operand: Operand, kind: str) -> Value:
     """Raw bits as a value of `kind`, with the operand's sign modifiers. 16-bit values widen to 32 bits."""
     if operand.negated or operand.absolute:
-        if kind[0] != "f":
+        if "f" not in kind:
             raise Unsupported(f"a sign modifier on the integer {operand.text}")
         bits = with_sign(bits, kind, negated=operand.negated, absolute=operand.absolute)
     match kind:
@@ -30,6 +30,8 @@ def interpreted(wave: Wave, bits: Value, operand: Operand, kind: str) -> Value:
             return bits.astype(np.int16).astype(np.int32)
         case "f16":
             return floats.from_f16(bits)
+        case "bf16":
+            return floats.from_bf16(bits)
         case "f32":
             return _in_mode(wave, bits).view(np.float32)
         case "mask":
@@ -50,19 +52,36 @@ def to_bits(wave: Wave, value: Value, kind: str) -> Value:
             return value.astype(np.uint32) & 0xFFFF
         case "f16":
             return floats.to_f16(value)
+        case "bf16":
+            return floats.to_bf16(value)
         case "f32":
             return _in_mode(wave, value.astype(np.float32).view(np.uint32))
         case "f64":
             return value.astype(np.float64).view(np.uint64)
         case "mask":  # disabled lanes compare as false
-            return (value & wave.enabled).view(np.uint64)
+            return wave.as_mask(value & wave.enabled)
     return value.astype(f"u{width_of(kind) // 8}")
 
 
 def write(wave: Wave, operand: Operand, kind: str, value: Value) -> None:
     bits = to_bits(wave, value, kind)
-    words = [bits] if width_of(kind) < 64 else [bits.astype(np.uint32), (bits >> 32).astype(np.uint32)]
-    wave.set_words(operand, words)
+    if bits.dtype.itemsize == 8:
+        wave.set_words(operand, [bits.astype(np.uint32), (bits >> 32).astype(np.uint32)])
+    elif kind.endswith("16") and operand.is_vector and wave.architecture.is_cdna5:
+        write_part(wave, operand, kind, value, 0, 16)
+    elif operand.half is None:
+        wave.set_words(operand, [bits])
+    else:
+        raise Unsupported(f"{operand.text} for a result of 32 bits")
+
+
+def write_part(
+    wave: Wave, operand: Operand, kind: str, value: Value, offset: int, width: int, *, preserve: bool = True
+) -> None:
+    offset = 16 if operand.half else offset
+    mask = (1 << width) - 1 << offset
+    part = to_bits(wave, value, kind) << offset & mask
+    wave.set_words(operand, [part | wave.words(operand, 1)[0] & ~mask if preserve and width < 32 else part])
 
 
 def _in_mode(wave: Wave, bits: Value) -> Value:

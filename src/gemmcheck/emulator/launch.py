@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gemmcheck.amdgpu.architectures import MAX_GRID_THREADS, MAX_GRID_YZ, MAX_WORKGROUP_SIZE, WAVE_SIZE
+from gemmcheck.amdgpu.architectures import MAX_GRID_THREADS, MAX_GRID_YZ, MAX_WORKGROUP_SIZE, Architecture
 from gemmcheck.amdgpu.assembly import KernelText
 from gemmcheck.emulator.faults import Aborted, Unsupported
 
@@ -26,10 +26,9 @@ class Launch:
     def workgroups(self) -> int:
         return math.prod(self.grid)
 
-    @property
-    def waves(self) -> int:
+    def waves(self, architecture: Architecture) -> int:
         """Of each workgroup."""
-        return math.ceil(math.prod(self.block) / WAVE_SIZE)
+        return math.ceil(math.prod(self.block) / architecture.wave.size)
 
     def check_limits(self, kernel: KernelText) -> None:
         """Refuses what HIP refuses."""

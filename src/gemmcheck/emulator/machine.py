@@ -21,7 +21,6 @@ from gemmcheck.emulator.strays import Strays
 from gemmcheck.emulator.trace import GlobalAccesses, Trace
 
 _BATCH_WAVES = 512
-_WAVES_OF_A_COMPUTE_UNIT = 32  # at most
 
 # The workgroups of a launch that are executed, or None for all. They count x first, and -1 is the last.
 Chosen = Sequence[int] | NDArray[np.int64] | None
@@ -65,13 +64,13 @@ class Machine:
     def launch(self, launch: Launch) -> None:
         """Raises `Unsupported` or `Aborted`."""
         kernel = read_kernel(launch.assembly, launch.name)
-        program = decode_kernel(kernel, self.architecture.name)
+        program = decode_kernel(kernel, self.architecture)
         launch.check_limits(kernel)
         lds_bytes = kernel.metadata[".group_segment_fixed_size"] + launch.lds_bytes
         if lds_bytes > self.architecture.lds_bytes:
             raise Aborted(f"the launch asks for {lds_bytes} bytes of LDS")
         self.launches.append(launch)
-        most_waves = self.architecture.compute_units * _WAVES_OF_A_COMPUTE_UNIT
+        most_waves = self.architecture.compute_units * self.architecture.most_waves_per_unit
         step_limit = self._step_limit(launch) if callable(self._step_limit) else self._step_limit
         on_footprints = self._on_footprints and functools.partial(self._on_footprints, launch)
         self._run(
@@ -92,10 +91,11 @@ class Machine:
         before = self.memory.twin() if self._checks_races else self.memory
         trace = Trace(kernel, launch.source, checks_races=self._checks_races)
         if self._checks_hazards:
-            races.check_hazards(kernel, self.architecture, trace)
+            races.check_hazards(program, trace)
+            races.check_dependencies(program, trace)
         chosen = self.executed_workgroups(launch)
         batches = (
-            np.array_split(chosen, math.ceil(len(chosen) * launch.waves / _BATCH_WAVES))
+            np.array_split(chosen, math.ceil(len(chosen) * launch.waves(self.architecture) / _BATCH_WAVES))
             if len(chosen)
             else []
         )

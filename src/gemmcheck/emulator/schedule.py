@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.emulator.batch import Batch
 from gemmcheck.emulator.start import start_wave
 from gemmcheck.emulator.state import BATCH, LAUNCH, WAVE_LOG, State
@@ -32,53 +33,54 @@ from gemmcheck.native.statements import (
 from gemmcheck.native.values import Value, value_of
 
 _ROUNDS_OF_A_TURN = 256
+_Waves = Callable[[], Iterator[tuple[Value, Wave]]]  # generates a loop over those of a workgroup
 
 
 @functools.cache
-def round_of_a_batch() -> NativeFunction:
+def round_of_a_batch(architecture: Architecture) -> NativeFunction:
     """It takes the addresses of a `LAUNCH` and a `BATCH`."""
 
     def run(launch_address: Value, batch_address: Value) -> None:
         launch, batch = Record(LAUNCH, launch_address), Record(BATCH, batch_address)
         with loop(0, batch["count"]) as index:
             memory = batch["memory"] + index * batch["stride"]
+            waves = functools.partial(_each_wave, architecture, launch, memory)
             with when(batch["has_started"] == 0):
-                _start_workgroup(launch, batch, index, memory)
-            _change(launch, memory, State.RESTING, State.RUNNING)
-            _run_workgroup(launch, memory)
+                _start_workgroup(launch, waves, batch, index, memory + batch["lds_at"])
+            _change(waves, State.RESTING, State.RUNNING)
+            _run_workgroup(launch, waves)
         batch["has_started"] = 1
 
     return generate(run)
 
 
-def _each_wave(launch: Record, memory: Value) -> Iterator[tuple[Value, Wave]]:
+def _each_wave(architecture: Architecture, launch: Record, memory: Value) -> Iterator[tuple[Value, Wave]]:
     with loop(0, launch["wave_count"]) as number:
-        yield number, Wave(launch.address, memory + number * launch["wave_bytes"], value_of(0))
+        yield number, Wave(architecture, launch.address, memory + number * launch["wave_bytes"], value_of(0))
 
 
-def _start_workgroup(launch: Record, batch: Record, index: Value, memory: Value) -> None:
-    lds = memory + batch["lds_at"]
+def _start_workgroup(launch: Record, waves: _Waves, batch: Record, index: Value, lds: Value) -> None:
     fill(lds, launch["lds_fill"], launch["lds_size"])
     is_watched = (batch["logs"] != 0) & ((index == 0) | (index == batch["count"] - 1))
     logs = Record(WAVE_LOG, batch["logs"]).item((index != 0) * launch["wave_count"])
-    for number, wave in _each_wave(launch, memory):
+    for number, wave in waves():
         wave.header["workgroup"] = load(batch["workgroups"] + 8 * index, np.int64)
         wave.header["lds"], wave.header["state"] = lds, int(State.RUNNING)
         wave.header["log"] = ops.where(is_watched, logs.item(number).address, 0)
         start_wave(wave, number)
 
 
-def _change(launch: Record, memory: Value, old: State, new: State) -> None:
-    for _, wave in _each_wave(launch, memory):
+def _change(waves: _Waves, old: State, new: State) -> None:
+    for _, wave in waves():
         with when(wave.header["state"] == int(old)):
             wave.header["state"] = int(new)
 
 
-def _run_workgroup(launch: Record, memory: Value) -> None:
+def _run_workgroup(launch: Record, waves: _Waves) -> None:
     states = stack(8)
     with repeat() as go_on_if:
         store(states, value_of(0))
-        for _, wave in _each_wave(launch, memory):
+        for _, wave in waves():
             with when(wave.header["state"] == int(State.RUNNING)):
                 row = wave.header["next"]
                 call(load(row, np.int64), launch.address, wave.header.address, row)
@@ -88,7 +90,7 @@ def _run_workgroup(launch: Record, memory: Value) -> None:
         seen = load(states, np.int64)
         are_all_waiting = seen == int(State.AT_BARRIER)  # a barrier does not wait for waves that have ended
         with when(are_all_waiting):
-            _change(launch, memory, State.AT_BARRIER, State.RUNNING)
+            _change(waves, State.AT_BARRIER, State.RUNNING)
         go_on_if(are_all_waiting | (seen & int(State.RUNNING) != 0))
 
 

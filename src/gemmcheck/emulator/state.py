@@ -4,15 +4,16 @@ from enum import IntEnum
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
-
-LANES = np.arange(WAVE_SIZE, dtype=np.uint32)
+MOST_LANES = 64  # the structures have room for these, and a narrower wave uses the first
 WIDEST = 16  # bytes that a lane loads or stores at once
 
 # One numbering for all registers; the scalar ones keep their hardware numbers. SCC is not among them.
-VCC, M0, EXEC, VGPR0, AGPR0, REGISTERS = 106, 124, 126, 128, 384, 640
+VCC, TTMP0, M0, EXEC, VGPR0 = 106, 108, 124, 126, 128
+AGPR0 = VGPR0 + 256  # an architecture with more VGPRs than that has no AGPRs
+SPARE = VGPR0 + 1024  # no kernel can name this vector register
+REGISTERS = SPARE + 1
 # A scalar register holds its value in every lane, so vector instructions read all registers alike.
-REGISTER_BYTES = 4 * WAVE_SIZE
+REGISTER_BYTES = 4 * MOST_LANES
 
 
 def _integers(*names: str) -> list[tuple[str, str]]:
@@ -78,8 +79,8 @@ GLOBAL_ENTRY = np.dtype(
     [
         *_integers("row", "workgroup", "access", "size"),
         ("lanes", "u8"),
-        ("addresses", "i8", WAVE_SIZE),
-        ("data", "u1", WAVE_SIZE * WIDEST),
+        ("addresses", "i8", MOST_LANES),
+        ("data", "u1", MOST_LANES * WIDEST),
     ]
 )
 
@@ -91,10 +92,10 @@ REGION = np.dtype(_integers("start", "end", "writable", "host", "formula", "item
 LAUNCH = np.dtype(
     [
         # The access that is under way
-        ("addresses", "i8", WAVE_SIZE),
-        ("pointers", "i8", WAVE_SIZE),  # where on the host each lane reads or writes
-        ("offsets", "u4", WAVE_SIZE),  # in LDS
-        ("staging", "u1", WAVE_SIZE * WIDEST),  # data that no region stores
+        ("addresses", "i8", MOST_LANES),
+        ("pointers", "i8", MOST_LANES),  # where on the host each lane reads or writes
+        ("offsets", "u4", MOST_LANES),  # in LDS
+        ("staging", "u1", MOST_LANES * WIDEST),  # data that no region stores
         ("zeros", "u1", 64),  # for disabled lanes to read
         ("trash", "u1", 64),  # and to write
         ("lanes", "u8"),
@@ -104,7 +105,9 @@ LAUNCH = np.dtype(
         *_integers("scratch_at", "scratch_size", "visits_at", "wave_bytes", "wave_count", "first_row"),
         *_integers("start_values", "start_count", "thread_ids", "threads", "grid_x", "grid_y"),
         *_integers("is_dry"),  # then nothing is stored
-        ("id_offsets", "i8", 3),  # of the registers that get the workgroup's id; 0 for none
+        # Where the workgroup's x, y and z and the wave's number go: a register's offset, or 0, and a shift.
+        ("id_offsets", "i8", 4),
+        ("id_shifts", "i8", 4),
         # What has happened. Without an address, a log is not kept.
         *_integers(
             "has_failed", "changes", "executions", "log", "log_count", "footprints", "footprint_count"

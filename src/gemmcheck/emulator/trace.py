@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.amdgpu.assembly import KernelText
 from gemmcheck.emulator.faults import Fault, Place
 from gemmcheck.emulator.memory import Addresses, Bytes
-from gemmcheck.emulator.state import Access
+from gemmcheck.emulator.state import MOST_LANES, Access
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,11 @@ class Trace:
             size, access = divmod(sort, len(Access))
             chosen = np.flatnonzero(sorts == sort)
             lanes = np.unpackbits(entries["lanes"][chosen].view(np.uint8), bitorder="little").view(bool)
-            kept = WAVE_SIZE * size * (access == Access.STORE)
+            kept = MOST_LANES * size * (access == Access.STORE)
             addresses, data = entries["addresses"][chosen].ravel(), entries["data"][chosen, :kept]
             if not lanes.all():
                 addresses, data = addresses[lanes], data.view(f"V{size}").ravel()[lanes] if kept else data
-            counts = lanes.reshape(-1, WAVE_SIZE).sum(axis=1)
+            counts = lanes.reshape(-1, MOST_LANES).sum(axis=1)
             about = self._time + chosen, instructions[chosen], entries["workgroup"][chosen], counts
             rows = data.view(np.uint8).reshape(-1, size)
             self.accesses.append(GlobalAccesses(Access(access), size, *about, addresses, rows))

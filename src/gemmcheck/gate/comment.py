@@ -34,6 +34,7 @@ _KINDS = {
     "rewritten": "is altered by Inductor before it is compiled",
     "duplicate": "duplicates another config",
     "option-dropped": "has AMD options that torch does not pass on to Triton",
+    "option-ignored": "has AMD options that do nothing on this architecture",
     "no-benefit": "gains nothing on the workload",
 }
 

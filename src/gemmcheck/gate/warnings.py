@@ -1,6 +1,7 @@
 """The warnings: what a reviewer should know about a config, although it does not fail the change."""
 
 from gemmcheck.core.results import Finding
+from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig, config_label
 from gemmcheck.gate.changes import Change, Difference
 from gemmcheck.gate.findings import GateFindings
@@ -16,6 +17,7 @@ def add_warnings(runner: KernelRunner, difference: Difference, findings: GateFin
         _overflow(change)
         _rewritten(change, difference)
         _duplicate(change, difference, runner)
+        _ignored_options(change, runner.target)
 
     runner.map(about, difference.changes)
     _dropped_options(runner, difference, findings)
@@ -105,10 +107,20 @@ def _named(difference: Difference, beside: RecordedKernel, name: str) -> Recorde
     return next((each for each in difference.new[beside.problem].kernels if each.name == name), None)
 
 
+def _ignored_options(change: Change, target: Target) -> None:
+    """Only in a config that someone has just written, and only where it departs from ROCm's usual value."""
+    ignored = target.architecture.ignored_options if target.architecture and change.kind == "added" else ()
+    values = change.config.to_dict()
+    if unusual := [f"{key}={values[key]}" for key in ignored if values[key] != getattr(TritonConfig, key)]:
+        message = f"Triton ignores {' and '.join(unusual)} on {target.name}"
+        change.findings.add("warning", Finding("option-ignored", message))
+
+
 def _dropped_options(runner: KernelRunner, difference: Difference, findings: GateFindings) -> None:
     """It is torch's doing, not any one config's."""
     kernels = [kernel for change in difference.changes for kernel in change.kernels or change.stand_ins]
-    keys = sorted({key for kernel in kernels for key in kernel.dropped})
+    ignored = runner.target.architecture.ignored_options if runner.target.architecture else ()
+    keys = sorted({key for kernel in kernels for key in kernel.dropped} - set(ignored))
     if keys:
         losses = [Finding("option-dropped", "", facts={"option": key}) for key in keys]
         runner.known.label(losses, {"backend": "triton"})

@@ -80,12 +80,8 @@ class SuiteRun:
         target = self.checker.target
         if need == "ck":
             return self._lacks_ck
-        if need == "grouped":
-            return (
-                None
-                if self._has_grouped_templates
-                else "needs a torch with grouped templates here, such as 2.16"
-            )
+        if need in ("grouped", "grouped-fp8"):
+            return self._lacks_grouped_templates(in_fp8=need == "grouped-fp8")
         met = {
             "gpu": (not target.emulated, "a GPU (--gemm-target gpu)"),
             "rocm": (target.is_amd and not target.emulated, "an AMD GPU"),
@@ -93,13 +89,23 @@ class SuiteRun:
             "emulator": (target.emulated, "an emulated target"),
             "tf32": (target.has_tf32, "TF32 in Triton"),
             "fp8": (bool(target.fp8), "fp8 matrix instructions"),
+            "wmma": (bool(target.architecture and target.architecture.is_cdna5), "gfx1250"),
         }
         available, what = met[need]
         return None if available else f"needs {what}; the target is {target}"
 
+    def _lacks_grouped_templates(self, *, in_fp8: bool) -> str | None:
+        at_all, for_fp8 = self._has_grouped_templates
+        if not at_all:
+            return "needs a torch with grouped templates here, such as 2.16"
+        if in_fp8 and not for_fp8:
+            return f"this torch has no grouped template for fp8 on {self.checker.target.name}"
+        return None
+
     @functools.cached_property
-    def _has_grouped_templates(self) -> bool:
-        return self.checker.pool.submit(jobs.has_grouped_templates).result()
+    def _has_grouped_templates(self) -> list[bool]:
+        """At all, and in fp8."""
+        return [self.checker.pool.submit(jobs.has_grouped_templates, each).result() for each in (False, True)]
 
     @functools.cached_property
     def _lacks_ck(self) -> str | None:
@@ -108,7 +114,7 @@ class SuiteRun:
         if reason := self.lacks("mi"):
             return f"{WITHOUT_CK}: it {reason}"
         try:
-            toolchain.find(emulated=self.checker.target.emulated)
+            toolchain.toolchain_for(self.checker.target)
         except CannotCheck as error:
             return f"{WITHOUT_CK}: {error}"
         return None

@@ -2,6 +2,9 @@
 
 import pkgutil
 
+from packaging.version import Version
+
+from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.support.errors import CannotCheck
 
 _NAMES = (
@@ -33,3 +36,25 @@ def check() -> None:
             missing.append(f"{name.replace(':', '.')} ({error})")
     if missing:
         raise CannotCheck(f"this torch or Triton is not recognised; it lacks {'; '.join(missing)}")
+
+
+def check_target(architecture: Architecture) -> None:
+    """An older Triton gets a try, since vendors backport architectures."""
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    if Version(triton.__version__).release >= architecture.first_triton:
+        return
+    try:
+        source = triton.compiler.ASTSource(triton.jit(_empty_kernel), {})
+        triton.compile(source, GPUTarget("hip", architecture.name, architecture.wave.size))
+    except Exception:
+        first = "{}.{}".format(*architecture.first_triton)
+        raise CannotCheck(
+            f"Triton {triton.__version__} cannot build for {architecture.name}. Triton {first} and later "
+            "can, and torch 2.16 with Triton 3.9 offers all of its templates"
+        ) from None
+
+
+def _empty_kernel() -> None:
+    pass

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from packaging.version import Version
 
-from gemmcheck.amdgpu.architectures import MAX_WORKGROUP_SIZE, WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import MAX_WORKGROUP_SIZE, Architecture
 
 _HIP_VERSION = "7.1.25424"
 _CHOOSE_KERNELS = (
@@ -22,6 +23,8 @@ def be_rocm(architecture: Architecture) -> None:
     if "torch._inductor.config" in sys.modules:
         raise RuntimeError("Inductor was imported before the process was set up for ROCm")
     torch.version.hip = torch.version.hip or _HIP_VERSION
+    if Version(torch.version.hip.partition("-")[0]).release < architecture.first_rocm:
+        torch.version.hip = torch.version.rocm = "{}.{}.0".format(*architecture.first_rocm)
     torch.version.cuda = None
     _describe_device(architecture)
     _install_device_guard()
@@ -43,8 +46,8 @@ def _describe_device(architecture: Architecture) -> None:
         minor=minor,
         multi_processor_count=architecture.compute_units,
         total_memory=architecture.memory_bytes,
-        warp_size=WAVE_SIZE,
-        regs_per_multiprocessor=131072,  # four SIMDs, each with 512 registers for 64 lanes
+        warp_size=architecture.wave.size,
+        regs_per_multiprocessor=131072,  # four SIMDs, each with 32,768 words of vector registers
         max_threads_per_multi_processor=2048,
         max_threads_per_block=MAX_WORKGROUP_SIZE,
         shared_memory_per_block=architecture.lds_bytes,
@@ -85,7 +88,7 @@ def _install_triton_driver(architecture: Architecture) -> None:
         )
 
         def get_current_target(self) -> Any:
-            return GPUTarget("hip", architecture.name, WAVE_SIZE)
+            return GPUTarget("hip", architecture.name, architecture.wave.size)
 
         def get_current_device(self) -> int:
             return 0

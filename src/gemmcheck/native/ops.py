@@ -24,7 +24,7 @@ def _lanewise(name: str) -> Callable[..., Value]:
 
 
 floor, ceil, trunc, rint = map(_lanewise, ("floor", "ceil", "trunc", "rint"))
-sqrt, exp2, log2, copysign = map(_lanewise, ("sqrt", "exp2", "log2", "copysign"))
+sqrt, exp2, log2, tanh, copysign = map(_lanewise, ("sqrt", "exp2", "log2", "tanh", "copysign"))
 fma = _lanewise("fma")  # a * b + c, rounded once
 multiply_add = _lanewise("fmuladd")  # rounded once or twice, whichever is faster
 count_ones, reverse_bits = _lanewise("ctpop"), _lanewise("bitreverse")

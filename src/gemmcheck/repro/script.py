@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from gemmcheck.amdgpu.architectures import ARCHITECTURES
 from gemmcheck.backends.ck import CkCandidate
 from gemmcheck.backends.function import ForcedCandidate, InductorBackend, WholeFunction
 from gemmcheck.backends.triton import Triton
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from gemmcheck.oracle.written_inputs import WrittenInputs
 
 _TAIL = 4096  # elements of NaN after each operand, which spoil the result of a read past its end
-_WAITS = ("s_waitcnt", "s_barrier", "s_nop")
+_WAITS, _WAITS_OF_CDNA5 = ("s_waitcnt", "s_barrier", "s_nop"), ("s_wait_", "s_barrier", "v_nop")
 _PASSED = Function(views="passed")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -229,7 +230,8 @@ class _Script:
             (each["instruction"], texts[: each["assembly_line"] - 1].count(each["instruction"]))
             for each in self.finding.places
         ]
-        function = code.request["function"].strip()
+        function, architecture = code.request["function"].strip(), ARCHITECTURES[current.target().name]
+        waits = _WAITS_OF_CDNA5 if architecture.is_cdna5 else _WAITS
         words = set(re.findall(r"\w+", function))
         imports = re.findall(r"^from torch\S* import .*", code.source, re.MULTILINE)
         return {
@@ -240,10 +242,11 @@ class _Script:
             ],
             "name": code.name,
             "options": dict(code.options),
-            "architecture": current.target().name,
+            "architecture": architecture.name,
+            "wave_size": architecture.wave.size,
             "offenders": offenders,
-            "waits": _WAITS,
-            "checksum": zlib.crc32("".join(text for text in texts if text.startswith(_WAITS)).encode()),
+            "waits": waits,
+            "checksum": zlib.crc32("".join(text for text in texts if text.startswith(waits)).encode()),
         }
 
 

@@ -53,7 +53,7 @@ def calls_for(target: Target, each: int, *, seed: int) -> list[Call]:
     strategies = [_calls(function) for function in _FUNCTIONS]
     if target.name == "gfx942":
         strategies.append(_scaled_calls("float8_e4m3fnuz", "float8_e5m2fnuz"))
-    elif target.name in ("gfx950", "sm_89", "sm_90"):
+    elif target.name in ("gfx950", "gfx1250", "sm_89", "sm_90"):
         strategies.append(_scaled_calls("float8_e4m3fn", "float8_e5m2"))
     drawn = [
         call

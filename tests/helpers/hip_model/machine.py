@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE, Architecture
+from gemmcheck.amdgpu.architectures import Architecture
 from gemmcheck.ck import rocm
 from gemmcheck.ck.folders import run_tool
 from hip_model.packages import LIBRARIES
@@ -77,7 +77,7 @@ def _write_topology(folder: Path, architecture: Architecture) -> None:
         "simd_id_base": _FIRST_SIMD,
         "simd_per_cu": 4,
         "max_waves_per_simd": 8,
-        "wave_front_size": WAVE_SIZE,
+        "wave_front_size": architecture.wave.size,
         "lds_size_in_kb": architecture.lds_bytes >> 10,
         "array_count": 32,
         "simd_arrays_per_engine": 1,

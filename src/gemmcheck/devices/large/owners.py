@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemmcheck.amdgpu.architectures import MATRIX_PREFIXES
 from gemmcheck.core.candidate import Candidate
 from gemmcheck.devices.large.grid import Grid, Numbers
 from gemmcheck.emulator.execution import Footprints
@@ -112,7 +113,7 @@ def _spread(numbers: Numbers) -> Numbers:
 
 def multiplies(launch: Launch) -> bool:
     """Among the launches of a whole function, this tells the GEMM."""
-    return "\tv_mfma" in launch.assembly
+    return any(f"\t{prefix}" in launch.assembly for prefix in MATRIX_PREFIXES)
 
 
 class FootprintLog:

@@ -60,7 +60,7 @@ for _size, _suffix in ((4, ""), (8, "_x2")):
 
 
 def _returns(statement: Statement) -> bool:
-    returns = statement.flag("glc") | statement.flag("sc0")
+    returns = statement.flag("glc") | statement.flag("sc0") | ("RETURN" in statement.modifiers.get("th", ""))
     addressing.ignore_cache_policy(statement)
     return returns
 
@@ -78,9 +78,9 @@ def _execute(
     found = global_space.update(wave, reach, atomic.size, combine)
     if result:
         global_space.note_poll(wave, reach, atomic.size)
-        wave.set_words(result, loaded_words(found, Width(atomic.size)))
-    form = statement.form
-    form.queue, form.loads, form.stores, form.polls = "vector", result, data, bool(result)
+        wave.set_words(result, loaded_words(wave, found, Width(atomic.size)))
+    statement.enqueue("load" if result else "store", result)
+    statement.form.stores, statement.form.polls = data, bool(result)
 
 
 def _buffer(atomic: _Atomic) -> Decoder:
@@ -99,7 +99,7 @@ def _global(atomic: _Atomic) -> Decoder:
         *result, vector, data, scalar = statement.operands(3, 4)
         if _returns(statement) != bool(result):
             raise Unsupported(f"{3 + len(result)} operands")
-        reach = addressing.global_reach(statement, wave, vector, scalar)
+        reach = addressing.global_reach(statement, wave, vector, scalar, atomic.size)
         _execute(statement, wave, atomic, reach, data, result[0] if result else None)
 
     return decode

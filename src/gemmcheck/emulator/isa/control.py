@@ -9,8 +9,7 @@ import numpy as np
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.state import WAVE_LOG, Service, State
-from gemmcheck.emulator.waves import VCC_PAIR, Wave, handler
-from gemmcheck.native.function import NativeFunction
+from gemmcheck.emulator.waves import Shared, Wave, handler
 from gemmcheck.native.statements import Record, load, store, when
 from gemmcheck.native.values import Value, value_of
 
@@ -18,11 +17,19 @@ BRANCHES: dict[str, Callable[[Wave], Value]] = {
     "s_branch": lambda wave: value_of(True),
     "s_cbranch_scc0": lambda wave: ~wave.scc,
     "s_cbranch_scc1": lambda wave: wave.scc,
-    "s_cbranch_vccz": lambda wave: wave.bits(VCC_PAIR, "u64", 1) == 0,
-    "s_cbranch_vccnz": lambda wave: wave.bits(VCC_PAIR, "u64", 1) != 0,
+    "s_cbranch_vccz": lambda wave: wave.bits(wave.vcc, wave.mask_kind, 1) == 0,
+    "s_cbranch_vccnz": lambda wave: wave.bits(wave.vcc, wave.mask_kind, 1) != 0,
     "s_cbranch_execz": lambda wave: wave.exec == 0,
     "s_cbranch_execnz": lambda wave: wave.exec != 0,
 }
+
+# Fields of hardware registers, with their first bit and their width. 0 is rounding to nearest.
+_SATURATION, _ROUNDING = ("MODE", 23, 1), (("MODE", 0, 2), ("MODE", 2, 2), ("MODE", 0, 4))
+# The modes in which the hardware no longer protects some registers; see `races/dependencies.py`.
+_LEAVE_WAITS_TO_THE_CODE = (("MODE", 25, 1), ("SCHED_MODE", 0, 2), ("SCHED_MODE", 2, 1))
+_COUNTERS = ("load", "store", "ds", "km", "async", "tensor", "x", "loadcnt_ds", "storecnt_ds")
+# `banks.py` has applied s_set_vgpr_msb to the instructions after it.
+_HINTS = ("v_nop", "s_clause", "s_delay_alu", "s_set_vgpr_msb", "s_setprio_inc_wg", "global_prefetch_b8")
 
 
 def _operand(wave: Wave) -> Value:
@@ -49,16 +56,60 @@ def _wait(statement: Statement, wave: Wave) -> None:
     _without_effect(statement, wave)
 
 
+def _wait_for_counters(statement: Statement, wave: Wave) -> None:
+    """The name has the counters. Where there are two, each has a byte of the number."""
+    [word], names = statement.modifiers, statement.mnemonic.split("_")[2:]
+    counts = divmod(int(word, 0), 256) if len(names) == 2 else [int(word, 0)]
+    statement.form.waits = dict(zip(names, counts, strict=True))
+    _without_effect(statement, wave)
+
+
+def _wait_for_registers(statement: Statement, wave: Wave) -> None:
+    counters = [re.fullmatch(r"depctr_(\w+)\((\d+)\)", word) for word in statement.modifiers]
+    if not all(counters):
+        raise Unsupported("counters that are given as one number")
+    statement.form.waits = {counter[1]: int(counter[2]) for counter in counters if counter}
+    _without_effect(statement, wave)
+
+
+def _only(pattern: str, what: str, decoder: Decoder = _without_effect) -> Decoder:
+    def decode(statement: Statement, wave: Wave) -> None:
+        if not re.fullmatch(pattern, " ".join(statement.modifiers)):
+            raise Unsupported(f"this {what}")
+        statement.modifiers.clear()
+        decoder(statement, wave)
+
+    return decode
+
+
 def _set_mode(statement: Statement, wave: Wave) -> None:
     """Only the bit that makes conversions to 8 bits saturate. It does the same to 16 bits; see `Program`."""
-    words = " ".join(statement.modifiers)
-    if not (match := re.fullmatch(r"hwreg\(HW_REG_MODE, 23, 1\), ([01])", words)):
-        raise Unsupported("this hardware register")
+    match = re.fullmatch(
+        r"hwreg\(HW_REG_(?:WAVE_)?(\w+), (\d+), (\d+)\), (\w+)", " ".join(statement.modifiers)
+    )
     statement.modifiers.clear()
-    wave.header["saturates"] = int(match[1])
+    field, value = ((match[1], int(match[2]), int(match[3])), int(match[4], 0)) if match else (("", 0, 0), 0)
+    value &= (1 << field[2]) - 1
+    if field == _SATURATION:
+        wave.header["saturates"], statement.form.sets_saturation = value, True
+    elif (field in _ROUNDING and not value) or (
+        field in _LEAVE_WAITS_TO_THE_CODE and wave.architecture.is_cdna5
+    ):
+        statement.form.has_effect = False
+    else:
+        raise Unsupported("this hardware register")
+
+
+def _cache_operation(sort: str) -> Decoder:
+    def decode(statement: Statement, wave: Wave) -> None:
+        statement.enqueue(sort)
+        _without_effect(statement, wave)
+
+    return decode
 
 
 def _barrier(statement: Statement, wave: Wave) -> None:
+    """Where it is split, the waves meet at the wait. The race rules know that only the signal counts."""
     statement.form.flow = "barrier"
     wave.stop(State.AT_BARRIER)
 
@@ -107,8 +158,8 @@ def _enter_block(wave: Wave) -> None:
         log["step_count"] += 1
 
 
-def _own_row(body: Callable[[Wave], None]) -> Callable[[], NativeFunction]:
-    return functools.cache(lambda: handler(body))
+def _own_row(body: Callable[[Wave], None]) -> Shared:
+    return functools.cache(lambda architecture: handler(architecture, body))
 
 
 enter_block = _own_row(_enter_block)
@@ -126,4 +177,17 @@ DECODERS: dict[str, Decoder] = {
     "s_barrier": _barrier,
     "s_endpgm": _end,
     "s_trap": _trap,
+    **needing(
+        "cdna5",
+        {
+            **dict.fromkeys(_HINTS, _without_effect),
+            **{f"s_wait_{name}cnt": _wait_for_counters for name in _COUNTERS},
+            "global_inv": _cache_operation("load"),
+            **dict.fromkeys(("global_wb", "global_wbinv"), _cache_operation("store")),
+            "s_wait_alu": _wait_for_registers,
+            "s_barrier_signal": _only("-1", "barrier"),
+            "s_barrier_wait": _only("-1", "barrier", _barrier),
+            "s_sendmsg": _only(r"sendmsg\(MSG_DEALLOC_VGPRS\)", "message"),
+        },
+    ),
 }

@@ -31,6 +31,10 @@ _CONTROLS: dict[str, Callable[[list[int]], np.typing.NDArray[np.int64]]] = {
     "row_newbcast": lambda lane: _ROW | lane[0],
     "row_bcast": lambda lane: {15: _ROW - 1, 31: np.where(_LANE >= 32, 31, _NONE)}[lane[0]],
 }
+_OF_CDNA5 = {name: each for name, each in _CONTROLS.items() if "wave" not in name and "bcast" not in name} | {
+    "row_share": _CONTROLS["row_newbcast"],
+    "row_xmask": lambda mask: _LANE ^ mask[0],
+}
 
 
 def execute(
@@ -41,12 +45,13 @@ def execute(
     result: Operand,
     kind: str,
 ) -> None:
-    controls = [name for name in _CONTROLS if name in statement.modifiers]
-    if len(controls) != 1 or kind == "mask":
+    known = _OF_CDNA5 if statement.architecture.is_cdna5 else _CONTROLS
+    controls = [name for name in known if name in statement.modifiers]
+    if len(controls) != 1 or kind == "mask" or result.half is not None:
         raise Unsupported("this form of DPP")
-    sources = _CONTROLS[controls[0]](statement.numbers(controls[0], []))
+    sources = known[controls[0]](statement.numbers(controls[0], []))[: wave.size]
     rows, banks = statement.number("row_mask", 15), statement.number("bank_mask", 15)
-    enabled = (rows >> (_LANE >> 4) & banks >> (_LANE >> 2 & 3) & 1).astype(bool)
+    enabled = (rows >> (_LANE >> 4) & banks >> (_LANE >> 2 & 3) & 1).astype(bool)[: wave.size]
     valid = wave.enabled[sources] & (sources != _NONE)
     value = to_bits(wave, function(ops.where(valid, values[0][sources], 0), *values[1:]), kind)
     is_written = (valid | statement.flag("bound_ctrl")) & enabled

@@ -172,6 +172,24 @@ CDNA4: dict[str, Definition] = {
     "v_cvt_pk_f16_f32": ("u32 < f32 f32", _packed(floats.to_f16)),
     "v_cvt_pk_bf16_f32": ("u32 < f32 f32", _packed(floats.to_bf16)),
     "v_cvt_f32_bf16": ("f32 < u16", floats.from_bf16),
-    "v_minimum3_f32": (_F3, floats.minimum_of_three),
-    "v_maximum3_f32": (_F3, floats.maximum_of_three),
+    "v_minimum3_f32": (_F3, floats.least_or_nan),
+    "v_maximum3_f32": (_F3, floats.most_or_nan),
 }
+CDNA5: dict[str, Definition] = {}
+for _type in ("f16", "f32"):
+    _two, _three = _F2.replace("f32", _type), _F3.replace("f32", _type)
+    CDNA5 |= {
+        f"v_minimum_{_type}": (_two, floats.least_or_nan),
+        f"v_maximum_{_type}": (_two, floats.most_or_nan),
+        f"v_minimummaximum_{_type}": (
+            _three,
+            lambda a, b, c: floats.most_or_nan(floats.least_or_nan(a, b), c),
+        ),
+        f"v_maximumminimum_{_type}": (
+            _three,
+            lambda a, b, c: floats.least_or_nan(floats.most_or_nan(a, b), c),
+        ),
+        f"v_tanh_{_type}": (f"{_type} < {_type}", _in_float64(ops.tanh)),
+        f"v_minmax_num_{_type}": (_three, lambda a, b, c: floats.maximum(floats.minimum(a, b), c)),
+        f"v_maxmin_num_{_type}": (_three, lambda a, b, c: floats.minimum(floats.maximum(a, b), c)),
+    }

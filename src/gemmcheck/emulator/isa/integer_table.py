@@ -8,13 +8,13 @@ import numpy as np
 
 from gemmcheck.emulator.instruction import Definition
 from gemmcheck.emulator.isa import bits
-from gemmcheck.emulator.state import LANES
+from gemmcheck.emulator.state import MOST_LANES
 from gemmcheck.native import ops
 from gemmcheck.native.statements import otherwise
 from gemmcheck.native.values import Value
 
 _U2, _U3 = "u32 < u32 u32", "u32 < u32 u32 u32"
-_LOWER_LANES = (np.uint64(1) << LANES.astype(np.uint64)) - np.uint64(1)
+_LOWER_LANES = (np.uint64(1) << np.arange(MOST_LANES, dtype=np.uint64)) - np.uint64(1)
 
 
 def _low24(value: Value) -> Value:
@@ -103,8 +103,8 @@ TABLE: dict[str, Definition] = {
     "v_alignbit_b32": (_U3, _align),
     "v_alignbyte_b32": (_U3, lambda high, low, count: _align(high, low, count << 3)),
     "v_perm_b32": (_U3, _permute_bytes),
-    "v_mbcnt_lo_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES) + b),
-    "v_mbcnt_hi_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES >> 32) + b),
+    "v_mbcnt_lo_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES[: mask.lanes]) + b),
+    "v_mbcnt_hi_u32_b32": (_U2, lambda mask, b: ops.count_ones(mask & _LOWER_LANES[: mask.lanes] >> 32) + b),
     # Integers
     "v_add3_u32": (_U3, lambda a, b, c: a + b + c),
     "v_xad_u32": (_U3, lambda a, b, c: (a ^ b) + c),
@@ -159,3 +159,31 @@ CDNA3: dict[str, Definition] = {
     "v_mov_b64": ("u64 < u64", lambda a: a),
     "v_lshl_add_u64": ("u64 < u64 u32 u64", _shift_and_add_64),
 }
+
+CDNA5: dict[str, Definition] = {
+    "v_mov_b16": ("u16 < u16", lambda a: a),
+    "v_cndmask_b16": ("u16 < u16 u16 mask", lambda a, b, mask: ops.where(mask, b, a)),
+    "v_not_b16": ("u16 < u16", operator.invert),
+    "v_and_b16": ("u16 < u16 u16", operator.and_),
+    "v_or_b16": ("u16 < u16 u16", operator.or_),
+    "v_xor_b16": ("u16 < u16 u16", operator.xor),
+    "v_xor3_b32": (_U3, lambda a, b, c: a ^ b ^ c),
+    "v_cvt_u32_u16": ("u32 < u16", lambda a: a),
+    "v_cvt_i32_i16": ("i32 < i16", lambda a: a),
+    "v_mad_u32": (_U3, lambda a, b, c: a * b + c),
+    "v_add_nc_u64": ("u64 < u64 u64", operator.add),
+    "v_sub_nc_u64": ("u64 < u64 u64", operator.sub),
+    "v_mul_u64": ("u64 < u64 u64", operator.mul),
+}
+for _sign in "ui":
+    _two, _three = f"{_sign}64 < {_sign}64 {_sign}64", _U3.replace("u", _sign)
+    CDNA5 |= {
+        f"v_mad_nc_{_sign}64_{_sign}32": (
+            f"{_sign}64 < {_sign}32 {_sign}32 {_sign}64",
+            lambda a, b, c: bits.widen(a) * b + c,
+        ),
+        f"v_min_{_sign}64": (_two, ops.minimum),
+        f"v_max_{_sign}64": (_two, ops.maximum),
+        f"v_minmax_{_sign}32": (_three, lambda a, b, c: ops.maximum(ops.minimum(a, b), c)),
+        f"v_maxmin_{_sign}32": (_three, lambda a, b, c: ops.minimum(ops.maximum(a, b), c)),
+    }

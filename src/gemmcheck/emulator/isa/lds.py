@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.instruction import Decoder, Statement, needing
 from gemmcheck.emulator.isa.lanes import need_every_lane
 from gemmcheck.emulator.isa.transfer import Width, loaded_words, stored_bytes
@@ -31,12 +30,13 @@ _WRITES = {
     "b16_d16_hi": Width(2, half=1),
 }
 
-# A transposing read works on rows of 16 lanes. For each size of element: element j of lane l is this one of
-# a plain read's data.
+# A transposing read works on rows of 16 lanes. Element j of lane l is this one of a plain read's data.
 _LANE, _HALF, _BYTE = np.arange(16)[:, None], np.arange(4), np.arange(8)
 _TRANSPOSED = {
-    2: 4 * (4 * _HALF + (_LANE >> 2)) + (_LANE & 3),
-    1: 8 * (2 * _BYTE + (_LANE >> 3)) + (_LANE & 7),
+    "ds_read_b64_tr_b16": 4 * (4 * _HALF + (_LANE >> 2)) + (_LANE & 3),
+    "ds_read_b64_tr_b8": 8 * (2 * _BYTE + (_LANE >> 3)) + (_LANE & 7),
+    "ds_load_tr16_b128": 8 * (_BYTE + (_LANE & 8)) + (_LANE & 7),
+    "ds_load_tr8_b64": 8 * (4 * (_LANE >> 3) + (_BYTE & 3) + 8 * (_BYTE >> 2)) + (_LANE & 7),
 }
 
 
@@ -46,21 +46,21 @@ def _offsets(statement: Statement, wave: Wave, address: Operand, stride: int | N
     return [base + (statement.immediate(wave, name) * (stride or 1)).astype(np.uint32) for name in names]
 
 
-def _read(width: Width, stride: int | None = None, *, transposes: int = 0) -> Decoder:
+def _read(width: Width, stride: int | None = None) -> Decoder:
     def decode(statement: Statement, wave: Wave) -> None:
         destination, address = statement.operands(2)
         local.keep_in_step(wave, writes=False)
-        if transposes:
+        if (order := _TRANSPOSED.get(statement.mnemonic)) is not None:
             need_every_lane(wave, "a transposing LDS read")
         words = []
         for offsets in _offsets(statement, wave, address, stride):
             data = local.read(wave, statement.form, offsets, width.size)
-            for lane in range(0, WAVE_SIZE if transposes else 0, 16):
-                row = data + lane * width.size
-                store(row, load(row, f"u{transposes}", _TRANSPOSED[transposes].size)[_TRANSPOSED[transposes]])
-            words += loaded_words(data, width)
+            if order is not None:
+                for row in (data + lane * width.size for lane in range(0, wave.size, 16)):
+                    store(row, load(row, f"u{16 * width.size // order.size}", order.size)[order])
+            words += loaded_words(wave, data, width)
         wave.set_words(destination, words)
-        statement.form.queue, statement.form.loads = "lds", destination
+        statement.enqueue("lds", destination)
 
     return decode
 
@@ -70,8 +70,11 @@ def _write(width: Width, stride: int | None = None) -> Decoder:
         address, *sources = statement.operands(2 if stride is None else 3)
         local.keep_in_step(wave, writes=True)
         for offsets, source in zip(_offsets(statement, wave, address, stride), sources, strict=True):
-            local.write(wave, statement.form, offsets, stored_bytes(wave, source, width), width.size)
-        statement.form.queue = "lds"
+            lanes = wave.exec
+            if statement.architecture.is_cdna5:
+                lanes &= wave.as_mask(offsets != local.NOWHERE)
+            local.write(wave, statement.form, offsets, stored_bytes(wave, source, width), width.size, lanes)
+        statement.enqueue("lds")
 
     return decode
 
@@ -79,9 +82,8 @@ def _write(width: Width, stride: int | None = None) -> Decoder:
 DECODERS: dict[str, Decoder] = {
     **{f"ds_read_{name}": _read(width) for name, width in _READS.items()},
     **{f"ds_write_{name}": _write(width) for name, width in _WRITES.items()},
-    **needing(
-        "cdna4", {f"ds_read_b64_tr_b{8 * size}": _read(Width(8), transposes=size) for size in _TRANSPOSED}
-    ),
+    **needing("cdna4", {f"ds_read_b64_tr_b{bits}": _read(Width(8)) for bits in (8, 16)}),
+    **needing("cdna5", {"ds_load_tr16_b128": _read(Width(16)), "ds_load_tr8_b64": _read(Width(8))}),
 }
 for _size in (4, 8):
     for _form, _stride in (("2", _size), ("2st64", 64 * _size)):

@@ -1,16 +1,18 @@
 """The scalar unit's arithmetic."""
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from gemmcheck.emulator import floats
 from gemmcheck.emulator.faults import Unsupported
-from gemmcheck.emulator.instruction import Decoder, Statement
-from gemmcheck.emulator.isa import bits
+from gemmcheck.emulator.instruction import Decoder, Statement, needing
+from gemmcheck.emulator.isa import bits, float_table
 from gemmcheck.emulator.kinds import read, write
-from gemmcheck.emulator.waves import EXEC_PAIR, Wave
+from gemmcheck.emulator.waves import Wave
 from gemmcheck.native import ops
 from gemmcheck.native.values import Value
 
@@ -129,6 +131,7 @@ _IN_PLACE = {
     "s_mulk_i32": _TABLE["s_mul_i32"],
     "s_bitset0_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a & ~(1 << (bit & 31))),
     "s_bitset1_b32": _ScalarOperation("u32 u32 u32", lambda a, bit: a | 1 << (bit & 31)),
+    "s_fmac_f32": _ScalarOperation("f32 f32 f32 f32", lambda c, a, b: ops.fma(a, b, c)),
 }
 for _size in (32, 64):
     _IN_PLACE[f"s_cmov_b{_size}"] = _ScalarOperation(
@@ -145,7 +148,37 @@ _SHORT = {
         if name[:6] == "s_cmp_" and "32" in name
     },
 }
-_OPERATIONS = _TABLE | _IN_PLACE | _SHORT
+
+
+def _as_on_the_vector_unit(name: str) -> _ScalarOperation:
+    signature, function = (float_table.TABLE | float_table.CDNA3 | float_table.CDNA4 | float_table.CDNA5)[
+        name
+    ]
+    return _ScalarOperation(signature.replace("< ", "").replace("mask", "scc"), function)
+
+
+_FLOAT_NAMES = re.compile(
+    r"v_((add|sub|mul|min|max|minimum|maximum|ceil|floor|trunc|rndne|cmp_(?!class)[a-z]+)_f(16|32)"
+    r"|fma(ak|mk)_f32|cvt_(f32_[iu]32|[iu]32_f32|f32_f16|f16_f32))"
+)
+_CDNA5 = {
+    "s_add_nc_u64": _ScalarOperation("u64 u64 u64", operator.add),
+    "s_sub_nc_u64": _ScalarOperation("u64 u64 u64", operator.sub),
+    "s_mul_u64": _ScalarOperation("u64 u64 u64", operator.mul),
+    "s_pack_hl_b32_b16": _ScalarOperation("u32 u32 u32", lambda a, b: a >> 16 | b << 16),
+    "s_cvt_hi_f32_f16": _ScalarOperation("f32 u32", lambda a: floats.from_f16(a >> 16)),
+    **{
+        "s" + name[1:].replace("min_", "min_num_").replace("max_", "max_num_"): _as_on_the_vector_unit(name)
+        for name in filter(_FLOAT_NAMES.fullmatch, float_table.TABLE | float_table.CDNA3 | float_table.CDNA5)
+    },
+    **{
+        f"v_s_{name}_{kind}": _as_on_the_vector_unit(f"v_{name}_{kind}")
+        for name in ("rcp", "rsq", "sqrt", "exp", "log")
+        for kind in ("f16", "f32")
+    },
+}
+_CDNA5["s_fmac_f32"] = _IN_PLACE["s_fmac_f32"]
+_OPERATIONS = _TABLE | _IN_PLACE | _SHORT | _CDNA5
 
 
 def _arithmetic(statement: Statement, wave: Wave) -> None:
@@ -175,9 +208,11 @@ def _arithmetic(statement: Statement, wave: Wave) -> None:
 def _save_exec(logic: ScalarFunction) -> Decoder:
     def decode(statement: Statement, wave: Wave) -> None:
         destination, source = statement.operands(2)
-        after = logic(read(wave, source, "u64", 1), wave.exec)
-        write(wave, destination, "u64", wave.exec)
-        write(wave, EXEC_PAIR, "u64", after)
+        if not statement.mnemonic.endswith(str(wave.size)):
+            raise Unsupported(f"a wave has {wave.size} lanes")
+        after = logic(read(wave, source, wave.mask_kind, 1), wave.exec)
+        write(wave, destination, wave.mask_kind, wave.exec)
+        write(wave, wave.exec_register, wave.mask_kind, after)
         wave.scc = after != 0
 
     return decode
@@ -186,4 +221,6 @@ def _save_exec(logic: ScalarFunction) -> Decoder:
 DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(_OPERATIONS, _arithmetic),
     **{f"s_{name}_saveexec_b64": _save_exec(logic) for name, logic in _LOGIC.items()},
+    **needing("cdna5", dict.fromkeys(_CDNA5, _arithmetic)),
+    **needing("cdna5", {f"s_{name}_saveexec_b32": _save_exec(logic) for name, logic in _LOGIC.items()}),
 }

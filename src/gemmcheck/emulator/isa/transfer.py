@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.operands import Operand
 from gemmcheck.emulator.waves import Wave
 from gemmcheck.native import ops
@@ -25,25 +24,25 @@ class Width:
         return max(self.size // 4, 1)
 
 
-def loaded_words(data: Value, width: Width) -> list[Value]:
+def loaded_words(wave: Wave, data: Value, width: Width) -> list[Value]:
     """What each register gets from the bytes at this address."""
     if width.size < 4:
-        value = load(data, f"{'i' if width.signed else 'u'}{width.size}", WAVE_SIZE).astype(np.uint32)
+        value = load(data, f"{'i' if width.signed else 'u'}{width.size}", wave.size).astype(np.uint32)
         # With ECC on, as on every MI GPU, a d16 load zeroes the other half of its register.
         return [value if width.half is None else (value & 0xFFFF) << 16 * width.half]
     count = width.registers
     parts = [
-        load(data + lane * width.size, np.uint32, _AT_ONCE * count) for lane in range(0, WAVE_SIZE, _AT_ONCE)
+        load(data + lane * width.size, np.uint32, _AT_ONCE * count) for lane in range(0, wave.size, _AT_ONCE)
     ]
     return [ops.concatenate([part[word::count] for part in parts]) for word in range(count)]
 
 
 def stored_bytes(wave: Wave, source: Operand, width: Width) -> Value:
     """The address of what each lane stores."""
-    data, words = stack(WAVE_SIZE * width.size), wave.words(source, width.registers)
+    data, words = stack(wave.size * width.size), wave.words(source, width.registers)
     if width.size < 4:
-        store(data, (words[0] >> 16 if width.half else words[0]).astype(f"u{width.size}"))
+        store(data, (words[0] >> 16 if width.half or source.half else words[0]).astype(f"u{width.size}"))
     else:
-        for lane in range(0, WAVE_SIZE, _AT_ONCE):
+        for lane in range(0, wave.size, _AT_ONCE):
             store(data + lane * width.size, ops.interleave([word[lane : lane + _AT_ONCE] for word in words]))
     return data

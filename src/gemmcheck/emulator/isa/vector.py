@@ -8,9 +8,9 @@ import numpy as np
 from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.instruction import Decoder, Definition, Statement, needing
 from gemmcheck.emulator.isa import dpp, float_table, integer_table
-from gemmcheck.emulator.kinds import interpreted, read, to_bits, with_sign, write
-from gemmcheck.emulator.operands import Operand, parse_operand, width_of
-from gemmcheck.emulator.waves import EXEC_PAIR, Wave
+from gemmcheck.emulator.kinds import interpreted, read, with_sign, write, write_part
+from gemmcheck.emulator.operands import Operand, width_of
+from gemmcheck.emulator.waves import Wave
 from gemmcheck.native import ops
 from gemmcheck.native.values import Value
 
@@ -23,14 +23,18 @@ _PARTS = {
 }
 
 
-def _plain(signature: str, function: Callable[..., Any]) -> Decoder:
+def _plain(signature: str, function: Callable[..., Any], *, into_exec: bool = False) -> Decoder:
     result_types, source_types = (side.split() for side in signature.split("<"))
 
     def decode(statement: Statement, wave: Wave) -> None:
         implied = float_table.IMPLIED_SOURCES.get(statement.mnemonic)
-        operands = statement.operands(len(result_types) + len(source_types) - bool(implied))
+        count = len(result_types) + len(source_types) - bool(implied)
+        operands = (
+            [wave.exec_register, *statement.operands(count - 1)] if into_exec else statement.operands(count)
+        )
+        _forget_halves(statement, operands)
         if implied:
-            operands.append(operands[0] if implied == "destination" else parse_operand(implied))
+            operands.append(operands[0] if implied == "destination" else wave.vcc)
         if operands[0].is_vector == (result_types[0] == "mask"):
             raise Unsupported(f"{operands[0].text} as the destination")
         results = list(zip(operands, result_types, strict=False))
@@ -51,11 +55,22 @@ def _plain(signature: str, function: Callable[..., Any]) -> Decoder:
     return decode
 
 
+def _forget_halves(statement: Statement, operands: list[Operand]) -> None:
+    """Where 16-bit registers name their halves, an `op_sel` may say the same again."""
+    if any(each.half is not None for each in operands):
+        halves = [each.half or 0 for each in (*operands[1:], operands[0])]
+        if any(
+            given != half for given, half in zip(statement.numbers("op_sel", halves), halves, strict=False)
+        ):
+            raise Unsupported("this op_sel")
+
+
 def _source(statement: Statement, wave: Wave, index: int, operand: Operand, kind: str) -> Value:
     if statement.encoding == "_sdwa" and kind != "mask":
         return _read_part(wave, operand, kind, *_PARTS[statement.modifiers.pop(f"src{index}_sel")])
-    if statement.mnemonic == "v_cndmask_b32" and (operand.negated or operand.absolute):
-        return with_sign(wave.bits(operand, "f32"), "f32", negated=operand.negated, absolute=operand.absolute)
+    if statement.mnemonic.startswith("v_cndmask") and (operand.negated or operand.absolute):
+        kind = kind.replace("u", "f")
+        return with_sign(wave.bits(operand, kind), kind, negated=operand.negated, absolute=operand.absolute)
     return read(wave, operand, kind)
 
 
@@ -88,20 +103,13 @@ def _read_part(wave: Wave, operand: Operand, kind: str, offset: int, width: int)
     return interpreted(wave, _part_bits(wave, operand, kind, offset, width), operand, kind)
 
 
-def write_part(
-    wave: Wave, operand: Operand, kind: str, value: Value, offset: int, width: int, *, preserve: bool = True
-) -> None:
-    mask = (1 << width) - 1 << offset
-    part = to_bits(wave, value, kind) << offset & mask
-    wave.set_words(operand, [part | wave.words(operand, 1)[0] & ~mask if preserve and width < 32 else part])
-
-
 def _half_writing(signature: str, function: Callable[..., Value]) -> Decoder:
     """These write one half of their destination and keep the other. `op_sel` chooses the halves."""
     kind = signature.split()[0]
 
     def decode(statement: Statement, wave: Wave) -> None:
         destination, *sources = statement.operands(4)
+        _forget_halves(statement, [destination, *sources])
         *halves, result_half = statement.numbers("op_sel", [0] * 4)
         values = [
             _read_part(wave, each, kind, 16 * half, 16) for each, half in zip(sources, halves, strict=True)
@@ -113,6 +121,7 @@ def _half_writing(signature: str, function: Callable[..., Value]) -> Decoder:
 
 def _pack_halves(statement: Statement, wave: Wave) -> None:
     destination, *sources = statement.operands(3)
+    _forget_halves(statement, [destination, *sources])
     low, high = (
         with_sign(
             _part_bits(wave, each, "f16", 16 * half, 16), "f16", negated=each.negated, absolute=each.absolute
@@ -127,6 +136,7 @@ def _truth_table(kind: str) -> Decoder:
 
     def decode(statement: Statement, wave: Wave) -> None:
         destination, *sources = statement.operands(4)
+        _forget_halves(statement, [destination, *sources])
         (a, b, c), table = (read(wave, source, kind) for source in sources), statement.number("bitop3")
         result = a & 0
         for row in (row for row in range(8) if table >> row & 1):
@@ -136,12 +146,13 @@ def _truth_table(kind: str) -> Decoder:
     return decode
 
 
-def _setting_exec(compare: Decoder) -> Decoder:
-    """v_cmpx writes its result to EXEC as well."""
+def _setting_exec(compare: Definition) -> Decoder:
+    """v_cmpx writes its result to EXEC. Before CDNA5 it has a destination as well."""
 
     def decode(statement: Statement, wave: Wave) -> None:
-        compare(statement, wave)
-        write(wave, EXEC_PAIR, "u64", read(wave, statement.operands(3)[0], "u64", 1))
+        _plain(*compare, into_exec=statement.architecture.is_cdna5)(statement, wave)
+        if not statement.architecture.is_cdna5:
+            write(wave, wave.exec_register, "u64", read(wave, statement.operands(3)[0], "u64", 1))
 
     return decode
 
@@ -157,13 +168,14 @@ DECODERS: dict[str, Decoder] = {
         for name, each in (integer_table.HALF_WRITING | float_table.HALF_WRITING).items()
     },
     **{
-        name.replace("v_cmp_", "v_cmpx_"): _setting_exec(decoder)
-        for name, decoder in _decoders(integer_table.TABLE | float_table.TABLE).items()
+        name.replace("v_cmp_", "v_cmpx_"): _setting_exec(compare)
+        for name, compare in (integer_table.TABLE | float_table.TABLE).items()
         if name.startswith("v_cmp_")
     },
     "v_pack_b32_f16": _pack_halves,
     **needing("cdna3", _decoders(float_table.BEFORE_CDNA3), present=False),
     **needing("cdna3", _decoders(integer_table.CDNA3 | float_table.CDNA3)),
     **needing("cdna4", _decoders(float_table.CDNA4)),
+    **needing("cdna5", _decoders(integer_table.CDNA5 | float_table.CDNA5)),
     **needing("cdna4", {"v_bitop3_b32": _truth_table("u32"), "v_bitop3_b16": _truth_table("u16")}),
 }

@@ -5,19 +5,20 @@ between them. The rules read the code alone, and cover every path through it, ex
 """
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gemmcheck.amdgpu.architectures import ARCHITECTURES, Architecture, Mfma
-from gemmcheck.amdgpu.assembly import KernelText
+from gemmcheck.amdgpu.architectures import Architecture, Mfma
 from gemmcheck.emulator.decoding import decode
 from gemmcheck.emulator.instruction import Instruction
-from gemmcheck.emulator.operands import parse_operand
+from gemmcheck.emulator.operands import named
+from gemmcheck.emulator.program import Program
 from gemmcheck.emulator.state import VGPR0
 from gemmcheck.emulator.trace import Trace
 
 _VECTOR_REGISTERS = -1 << VGPR0
-_EXEC = parse_operand("exec").mask
+_EXEC = named("exec").mask
 _WHAT_THE_SECOND_DOES = {
     "store-data": "overwrites the data of",
     "mfma-result": "uses a result register of",
@@ -25,18 +26,26 @@ _WHAT_THE_SECOND_DOES = {
     "mfma-source": "overwrites the accumulator input of",
     "valu-result": "reads the result of",
     "exec-mask": "runs under the EXEC mask from",
+    "wmma-result": "uses a result register of",
+    "wmma-source": "overwrites A or B of",
+    "transcendental-result": "reads the result of",
+    "transcendental-source": "overwrites the source of",
 }
+_ENOUGH = 100  # wait states, for any rule
+_TRANSCENDENTAL = re.compile(r"v_(rcp|rsq|sqrt|exp|log|tanh)_")
+# The vector instructions that may run beside each WMMA, by its type and depth. None runs beside an f32 one.
+_SLOTS_BESIDE = {("f16", 32): 4, ("bf16", 32): 4, ("f8", 64): 1, ("f8", 128): 3, ("i8", 64): 8}
 
 
 @dataclass(frozen=True, slots=True)
 class _Use:
     """What the rules need to know about an instruction. Sets of registers are bit masks."""
 
-    unit: str = "other"  # or "mfma", "valu", "dot" or "memory"
+    unit: str = "other"  # or "mfma", "wmma", "valu", "dot", "transcendental" or "memory"
     registers: int = 0  # all that it uses at issue
     writes: int = 0
-    factors: int = 0  # an MFMA's A and B
-    held: int = 0  # what it goes on reading after its issue: an MFMA's C, or a wide store's data
+    factors: int = 0  # an MFMA's A and B, or on CDNA5 all that a plain vector instruction reads
+    held: int = 0  # what it goes on reading after its issue: such as an MFMA's C or a wide store's data
     held_for: int = 0
     busy_for: int = 0  # the wait states until anything may use what it writes
     passes: int = 0
@@ -44,27 +53,66 @@ class _Use:
     wait_states: int = 1  # that it provides itself
 
 
-def check_hazards(kernel: KernelText, architecture: Architecture, trace: Trace) -> None:
-    uses = [_use_of(text, architecture.name) for text in kernel.instructions]
-    successors = _successors(kernel, architecture)
+def check_hazards(program: Program, trace: Trace) -> None:
+    architecture = program.architecture
+    use_of = _use_on_cdna5 if architecture.is_cdna5 else _use_of
+    uses, successors = [use_of(text, architecture) for text in program.texts], _successors(program)
     for first, use in enumerate(uses):
         if not (use.busy_for or use.held_for):
             continue
-        for second, waited, unreplaced in _dependants(first, uses, successors):
-            for symptom, needed in _demands(use, uses[second], unreplaced, architecture):
-                if waited < needed:
-                    message = (
-                        f"{{}} {_WHAT_THE_SECOND_DOES[symptom]} {{}} after {waited} of the {needed} "
-                        f"wait states that {architecture.name} needs"
-                    )
-                    trace.report("race", message, {"rule": "wait-states", "symptom": symptom}, second, first)
+        for second, symptom, waited, needed in _too_close(first, uses, successors, architecture):
+            message = (
+                f"{{}} {_WHAT_THE_SECOND_DOES[symptom]} {{}} after {waited} of the {needed} "
+                f"wait states that {architecture.name} needs"
+            )
+            facts: dict[str, object] = {"rule": "wait-states", "symptom": symptom}
+            if architecture.is_cdna5:
+                facts |= _circumstances(program, first, second, uses, successors)
+            trace.report("race", message, facts, second, first)
+
+
+def _too_close(
+    first: int, uses: list[_Use], successors: list[list[int]], architecture: Architecture
+) -> Iterator[tuple[int, str, int, int]]:
+    for second, waited, unreplaced in _dependants(first, uses, successors):
+        for symptom, needed in _demands(uses[first], uses[second], unreplaced, architecture):
+            if waited < needed:
+                yield second, symptom, waited, needed
+
+
+def _circumstances(
+    program: Program, first: int, second: int, uses: list[_Use], successors: list[list[int]]
+) -> dict[str, bool]:
+    """These tell LLVM's known oversights from any other."""
+    lenient = [
+        _Use() if form.lds_accesses and not form.mnemonic.startswith("ds_") else use
+        for form, use in zip(program.forms, uses, strict=True)
+    ]
+    remaining = {each[0] for each in _too_close(first, lenient, successors, program.architecture)}
+    return {
+        "dual": bool(program.instructions[second].parts),
+        "enough_with_lds_loads": second not in remaining,
+    }
 
 
 def _demands(
     first: _Use, second: _Use, unreplaced: int, architecture: Architecture
 ) -> Iterator[tuple[str, int]]:
     """Each rule that applies to the pair, with the wait states that it asks for."""
-    if first.unit == "memory" and second.unit != "memory":
+    if first.unit == "wmma" and second.unit == "wmma":
+        if first.writes & second.factors:
+            yield "wmma-result", first.busy_for
+    elif first.unit == "wmma":
+        if first.writes & second.registers:
+            yield "wmma-result", first.held_for
+        elif second.writes & first.held:
+            yield "wmma-source", first.held_for
+    elif first.unit == "transcendental":
+        if second.unit == "valu" and first.writes & second.factors:
+            yield "transcendental-result", first.busy_for
+        elif second.unit == "valu" and second.writes & first.held:
+            yield "transcendental-source", first.busy_for
+    elif first.unit == "memory" and second.unit != "memory":
         if second.writes & first.held:
             yield "store-data", first.held_for
     elif first.unit == "valu" and second.unit == "mfma":
@@ -117,20 +165,35 @@ def _dependants(first: int, uses: list[_Use], successors: list[list[int]]) -> It
             paths += [(each, waited, unreplaced) for each in successors[number]]
 
 
-def _successors(kernel: KernelText, architecture: Architecture) -> list[list[int]]:
-    successors = []
-    for number, text in enumerate(kernel.instructions):
-        instruction = decode(text, architecture.name)
-        following = [] if instruction.form.flow in ("end", "trap", "jump") else [number + 1]
-        if instruction.label:
-            following.append(kernel.labels[instruction.label])
-        successors.append([each for each in following if each < len(kernel.instructions)])
+def _successors(program: Program) -> list[list[int]]:
+    successors = [[number + 1] for number in range(len(program.instructions))]
+    for block in program.blocks:
+        successors[block.numbers[-1]] = [program.blocks[each].numbers.start for each in block.successors]
     return successors
 
 
 @functools.lru_cache(maxsize=1 << 15)
-def _use_of(text: str, name: str) -> _Use:
-    architecture, instruction = ARCHITECTURES[name], decode(text, name)
+def _use_on_cdna5(text: str, architecture: Architecture) -> _Use:
+    """Only vector ALU instructions count as wait states, and only they can come too early."""
+    instruction = decode(text, architecture)
+    form = instruction.form
+    if not form.mnemonic.startswith("v_"):
+        return _Use(wait_states=_ENOUGH * (form.waits is not None and form.waits.get("va_vdst") == 0))
+    reads, writes = (instruction.mask_of(each) & _VECTOR_REGISTERS for each in (form.reads, form.writes))
+    if (matrix := architecture.mfma.get(form.mnemonic)) and (
+        slots := _SLOTS_BESIDE.get((matrix.dtype, matrix.depth))
+    ):
+        factors = instruction.operands[1].mask | instruction.operands[2].mask
+        # It outlasts an earlier one: https://github.com/llvm/llvm-project/pull/213201
+        return _Use("wmma", reads | writes, writes, factors, factors, slots, slots + 1, wait_states=_ENOUGH)
+    if _TRANSCENDENTAL.match(form.mnemonic):
+        return _Use("transcendental", reads | writes, writes, held=reads, busy_for=1)
+    return _Use("valu", reads | writes, writes, factors=reads) if not matrix else _Use()
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _use_of(text: str, architecture: Architecture) -> _Use:
+    instruction = decode(text, architecture)
     mnemonic, registers = instruction.form.mnemonic, instruction.touches & _VECTOR_REGISTERS
     if mnemonic == "s_nop":
         return _Use(wait_states=int(text.split()[1], 0) % 16 + 1)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.memory import Bytes
 from gemmcheck.emulator.races.waits import Stretch
+from gemmcheck.emulator.spaces import tiles
 from gemmcheck.emulator.state import WIDEST
 from gemmcheck.emulator.trace import Trace
 
@@ -38,7 +38,7 @@ class _Touches(NamedTuple):
 
 class Epoch:
     def __init__(self, waves: list[WaveAccesses], lds_bytes: int, trace: Trace) -> None:
-        self._waves, self._lds_bytes, self._trace = waves, lds_bytes, trace
+        self._lds_bytes, self._trace = lds_bytes, trace
         self._accesses = np.concatenate(
             [each.stretch.accesses for each in waves], dtype=waves[0].stretch.accesses.dtype
         )
@@ -46,11 +46,29 @@ class Epoch:
         self._wave = np.repeat([each.wave for each in waves], [len(each.offsets) for each in waves]).astype(
             np.int8
         )
+        self._data = [each.data for each in waves]
+        if not self._accesses["size"].all():
+            self._spell_out_tiles()
         self._inside = self._offsets < lds_bytes
         alignment = int(np.bitwise_or.reduce(self._offsets * self._inside, axis=None))
         alignment |= int(np.bitwise_or.reduce(self._accesses["size"])) | WIDEST
         self._unit = alignment & -alignment
         self._unit_count = -(-lds_bytes // self._unit)
+
+    def _spell_out_tiles(self) -> None:
+        entries = zip(self._accesses["size"].tolist(), self._offsets, np.concatenate(self._data), strict=True)
+        sizes, offsets, data = zip(
+            *(
+                (size, offsets[None], data[None])
+                if size
+                else tiles.as_plain_accesses(offsets, data, self._lds_bytes)
+                for size, offsets, data in entries
+            ),
+            strict=True,
+        )
+        counts, self._accesses["size"] = list(map(len, offsets)), sizes
+        self._accesses, self._wave = self._accesses.repeat(counts), self._wave.repeat(counts)
+        self._offsets, self._data = np.concatenate(offsets), list(data)
 
     def check(self) -> Touched:
         """Accesses that are both left over from earlier epochs have met there already."""
@@ -73,8 +91,8 @@ class Epoch:
         for size in set(sizes.tolist()) - {0}:
             lanes = np.flatnonzero(self._inside & (sizes == size)[:, None])
             firsts, count = self._offsets.take(lanes).astype(np.intp) // self._unit, size // self._unit
-            accesses, places = lanes // WAVE_SIZE, lanes % WAVE_SIZE * count
-            parts += [_Touches(firsts + each, accesses, places + each) for each in range(count)]
+            accesses, places = np.divmod(lanes, self._offsets.shape[1])
+            parts += [_Touches(firsts + each, accesses, places * count + each) for each in range(count)]
         return parts[-1] if len(parts) <= 2 else _Touches(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _as_bits(self, touches: _Touches) -> int:
@@ -101,8 +119,7 @@ class Epoch:
                 self._report(touches.accesses[first], touches.units[first], writes, symptom)
 
     def _values(self, writes: _Touches) -> NDArray[np.void]:
-        data = np.concatenate([each.data for each in self._waves])
-        return data.view(f"V{self._unit}")[writes.accesses, writes.places]
+        return np.concatenate(self._data).view(f"V{self._unit}")[writes.accesses, writes.places]
 
     def _report(self, access: int, unit: int, writes: _Touches, symptom: str) -> None:
         wave = self._wave[access]
@@ -114,12 +131,12 @@ class Epoch:
     def _check_own_loads(self) -> None:
         """A load straight into LDS is not in order with the same wave's LDS instructions."""
         accesses = self._accesses
-        for load in np.flatnonzero(accesses["is_from_global"]).tolist():
+        for load in np.flatnonzero(accesses["is_from_global"] & accesses["writes"]).tolist():
             during = (accesses["issued"] > accesses["issued"][load]) & (
                 accesses["issued"] < accesses["finished"][load]
             )
             reads = np.flatnonzero(during & ~accesses["writes"] & (self._wave == self._wave[load]))
-            if len(reads) and len(filled := self._offsets[load][self._inside[load]]):
+            if len(reads) and len(filled := np.sort(self._offsets[load][self._inside[load]])):
                 starts, ends = self._offsets[reads], self._offsets[reads] + accesses["size"][reads, None]
                 below = np.searchsorted(filled, ends) - 1
                 overlaps = (

@@ -12,7 +12,6 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.program import Program
 from gemmcheck.emulator.races.lds import Epoch, Touched, WaveAccesses
 from gemmcheck.emulator.races.waits import Outstanding, Stretch, follow
@@ -21,12 +20,11 @@ from gemmcheck.emulator.trace import Trace
 from gemmcheck.native.statements import address_of
 
 _CAPACITY = 256  # of a log at first, in steps and in accesses
-_NO_OFFSETS, _NO_DATA = np.empty((0, WAVE_SIZE), np.uint32), np.empty((0, WAVE_SIZE * WIDEST), np.uint8)
 
 
 class LaunchWatch:
-    def __init__(self, program: Program, trace: Trace, lds_bytes: int) -> None:
-        self.program, self.trace, self.lds_bytes = program, trace, lds_bytes
+    def __init__(self, program: Program, trace: Trace, lds_bytes: int, waves: int) -> None:
+        self.program, self.trace, self.lds_bytes, self._is_alone = program, trace, lds_bytes, waves == 1
         self.blind_read: int | None = None  # an instruction that read LDS which nothing had written
         self.touched: dict[Hashable, Touched] = {}  # by each epoch that has been checked
         self._stretches: dict[tuple[Outstanding, bytes], Stretch] = {}
@@ -37,7 +35,9 @@ class LaunchWatch:
     def stretch(self, outstanding: Outstanding, blocks: NDArray[np.int32]) -> Stretch:
         key = outstanding, blocks.tobytes()
         if key not in self._stretches:
-            self._stretches[key] = follow(self.program, self.trace, outstanding, blocks.tolist())
+            self._stretches[key] = follow(
+                self.program, self.trace, outstanding, blocks.tolist(), self._is_alone
+            )
         return self._stretches[key]
 
     @functools.cached_property
@@ -48,12 +48,13 @@ class LaunchWatch:
 
     @functools.cached_property
     def ends_epoch(self) -> NDArray[np.bool_]:
-        return np.array([block.flow in ("barrier", "end") for block in self.program.blocks])
-
-    @functools.cached_property
-    def ends_epoch_alone(self) -> NDArray[np.bool_]:
         """A wave that is alone needs no barriers, so each round of a loop counts as an epoch."""
-        return self.ends_epoch | [0 <= block.target <= at for at, block in enumerate(self.program.blocks)]
+        return np.array(
+            [
+                block.flow in ("barrier", "end") or (self._is_alone and 0 <= block.target <= at)
+                for at, block in enumerate(self.program.blocks)
+            ]
+        )
 
 
 class WorkgroupWatch:
@@ -73,8 +74,7 @@ class WorkgroupWatch:
 
     def finish(self) -> None:
         """Checks each epoch that all waves have left."""
-        ends_epoch = self._launch.ends_epoch if len(self._waves) > 1 else self._launch.ends_epoch_alone
-        ends = [wave.epoch_ends(ends_epoch) for wave in self._waves]
+        ends = [wave.epoch_ends(self._launch.ends_epoch) for wave in self._waves]
         running = [len(each) for each, wave in zip(ends, self._waves, strict=True) if not wave.has_ended]
         for number in range(min(running) if running else max(map(len, ends))):
             waves = enumerate(zip(self._waves, ends, strict=True))
@@ -105,8 +105,8 @@ class _WaveLog:
         self._launch, self._log = launch, log
         self._steps_read = self._accesses_read = 0
         self._outstanding: Outstanding = ()
-        self._unfinished = _NO_OFFSETS, _NO_DATA
         self._allocate(_CAPACITY)
+        self._unfinished = self._nothing = self._offsets[:0], self._data[:0]
 
     @property
     def has_ended(self) -> bool:
@@ -126,7 +126,7 @@ class _WaveLog:
             offsets = np.concatenate([self._unfinished[0], offsets])
             data = np.concatenate([self._unfinished[1], data])
         kept = stretch.unfinished
-        self._unfinished = (offsets[kept], data[kept]) if len(kept) else (_NO_OFFSETS, _NO_DATA)
+        self._unfinished = (offsets[kept], data[kept]) if len(kept) else self._nothing
         return WaveAccesses(wave, stretch, offsets, data)
 
     def drop_what_was_read(self) -> None:
@@ -147,9 +147,10 @@ class _WaveLog:
 
     def _allocate(self, capacity: int) -> None:
         accesses = capacity + self._launch.most_accesses  # the capacity is checked when a block starts
+        lanes = self._launch.program.architecture.wave.size
         self._steps = np.empty(capacity, np.int32)
-        self._offsets = np.empty((accesses, WAVE_SIZE), np.uint32)
-        self._data = np.empty((accesses, WAVE_SIZE * WIDEST), np.uint8)
+        self._offsets = np.empty((accesses, lanes), np.uint32)
+        self._data = np.empty((accesses, lanes * WIDEST), np.uint8)
         log = self._log
         log["steps"], log["capacity"] = address_of(self._steps), capacity
         log["offsets"], log["data"] = address_of(self._offsets), address_of(self._data)

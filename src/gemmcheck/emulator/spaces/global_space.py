@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.state import (
     FOOTPRINT,
     FOOTPRINT_CAPACITY,
     GLOBAL_ENTRY,
     GLOBAL_LOG_CAPACITY,
-    LANES,
     REGION,
     WIDEST,
     Access,
@@ -20,6 +18,7 @@ from gemmcheck.emulator.state import (
 )
 from gemmcheck.emulator.waves import Wave, shared
 from gemmcheck.native import ops
+from gemmcheck.native.formula import AT_ONCE
 from gemmcheck.native.statements import Record, call, copy, fill, leave, load, loop, stack, store, when
 from gemmcheck.native.values import Like, Value, value_of
 
@@ -47,7 +46,7 @@ class Reach:
 
 def read(wave: Wave, reach: Reach, size: int) -> Value:
     """A disabled lane reads zero, as does a word outside a buffer's range."""
-    data = stack(WAVE_SIZE * size)
+    data = stack(wave.size * size)
     _transfer(wave, reach, data, size, Access.READ)
     return data
 
@@ -56,25 +55,25 @@ def write(wave: Wave, reach: Reach, data: Value, size: int) -> None:
     _transfer(wave, reach, data, size, Access.STORE)
 
 
-def read_scalar(wave: Wave, address: Value, words: int) -> list[Value]:
-    _aim(wave, address, value_of(LANES == 0))
-    wave.call(_locate(Access.READ), 4 * words)
-    source = load(wave.launch.at("pointers"), np.int64)
-    return [load(source + 4 * word, np.uint32) for word in range(words)]
+def read_scalar(wave: Wave, address: Value, size: int) -> Value:
+    """The address of its bytes on the host."""
+    _aim(wave, address, value_of(wave.lanes == 0))
+    wave.call(_locate(Access.READ), size)
+    return load(wave.launch.at("pointers"), np.int64)
 
 
 def update(wave: Wave, reach: Reach, size: int, combine: Callable[[Value, Value], Value]) -> Value:
     """An atomic. `combine` takes the old bytes and the lane. Lanes take turns, and get what they found."""
     wave.refuse_if(reach.is_partial(size), "an atomic that is partly outside its buffer")
-    found = stack(WAVE_SIZE * size)
-    fill(found, 0, WAVE_SIZE * size)
+    found = stack(wave.size * size)
+    fill(found, 0, wave.size * size)
     _aim(wave, reach.addresses, reach.whole(size))
     with when(wave.launch["footprints"]):
         wave.call(_note_footprint(), size)
     with when(wave.launch["is_dry"]):
         wave.finish()
     wave.call(_locate(Access.ATOMIC), size)
-    with loop(0, WAVE_SIZE) as lane, when(wave.launch["lanes"] >> lane.astype(np.uint64) & 1):
+    with loop(0, wave.size) as lane, when(wave.launch["lanes"] >> lane.astype(np.uint64) & 1):
         target = _pointer(wave, lane)
         old = load(target, np.uint8, size)
         new = combine(old, lane)
@@ -101,27 +100,28 @@ def _transfer(wave: Wave, reach: Reach, data: Value, size: int, access: Access) 
         _aim(wave, reach.addresses, reach.whole(size))
         wave.call(_move(access, size), data)
     if reach.room is not None and size > 4:
-        words = stack(4 * WAVE_SIZE)
+        words = stack(4 * wave.size)
         with when(is_partial), loop(0, size, 4) as at:
             _aim(wave, reach.addresses + at, reach.lanes & (reach.room >= at.astype(np.uint32) + 4))
-            with loop(0, WAVE_SIZE) as lane:
+            with loop(0, wave.size) as lane:
                 copy(words + 4 * lane, data + size * lane + at, 4)
             wave.call(_move(access, 4), words)
-            with loop(0, WAVE_SIZE) as lane:
+            with loop(0, wave.size) as lane:
                 copy(data + size * lane + at, words + 4 * lane, 4)
 
 
 def _aim(wave: Wave, addresses: Value, lanes: Value) -> None:
-    wave.launch["addresses"], wave.launch["lanes"] = addresses, lanes.view(np.uint64)
+    store(wave.launch.at("addresses"), addresses.spread(wave.size))
+    wave.launch["lanes"] = wave.as_mask(lanes)
 
 
 def _pointer(wave: Wave, lane: Value) -> Value:
     return load(wave.launch.at("pointers") + 8 * lane, np.int64)
 
 
-def each_lane() -> Iterator[Value]:
+def each_lane(wave: Wave) -> Iterator[Value]:
     """For a short loop body, which is generated several times over."""
-    with loop(0, WAVE_SIZE, _UNROLLED) as first:
+    with loop(0, wave.size, _UNROLLED) as first:
         for step in range(_UNROLLED):
             yield first + step
 
@@ -134,7 +134,7 @@ def _move(wave: Wave, data: Value, access: Access, size: int) -> None:
         with when(wave.launch["is_dry"]):
             leave()
     wave.call(_locate(access), size)
-    for lane in each_lane():
+    for lane in each_lane(wave):
         ends = data + lane * size, _pointer(wave, lane)
         copy(*(ends if access is Access.READ else ends[::-1]), size)
     if access is Access.STORE:
@@ -146,7 +146,7 @@ def _move(wave: Wave, data: Value, access: Access, size: int) -> None:
 def _locate(wave: Wave, size: Value, access: Access) -> None:
     """Sets each lane's pointer on the host."""
     launch = wave.launch
-    addresses, lanes = launch["addresses"], launch["lanes"].view(bool)
+    addresses, lanes, pointers = wave.per_lane("addresses", np.int64), wave.accessing, launch.at("pointers")
     idle = launch.at("zeros" if access is Access.READ else "trash")
     lowest, highest = span(addresses, lanes)
     with when(launch["lanes"]), loop(0, launch["region_count"]) as index:
@@ -155,13 +155,13 @@ def _locate(wave: Wave, size: Value, access: Access) -> None:
         with when((lowest >= region["start"]) & (highest <= region["end"] - size) & is_allowed):
             offsets = addresses - region["start"]
             with when(region["formula"] == 0):
-                launch["pointers"] = ops.where(lanes, offsets + region["host"], idle)
+                store(pointers, ops.where(lanes, offsets + region["host"], idle))
                 leave()
             if access is Access.READ:
-                with _computed(wave, region, ops.where(lanes, offsets, 0), size) as pointers:
-                    launch["pointers"] = ops.where(lanes, pointers, idle)
+                with _computed(wave, region, ops.where(lanes, offsets, 0), size) as staged:
+                    store(pointers, ops.where(lanes, staged, idle))
                     leave()
-    launch["pointers"] = idle
+    store(pointers, idle.spread(wave.size))
     with when(launch["lanes"]):
         wave.ask(Service.LOCATE, int(access), size)
 
@@ -171,15 +171,21 @@ def _computed(wave: Wave, region: Record, offsets: Value, size: Value) -> Iterat
     """Pointers to what the region's formula gives, if the access is for whole items."""
     bits, staging = region["item_bits"], wave.launch.at("staging")
     with when(~ops.any_of((offsets | size) & (1 << bits) - 1 != 0) & (size <= WIDEST)):
-        firsts, indices, count = stack(8 * WAVE_SIZE), stack(8 * WIDEST * (WAVE_SIZE + 1)), size >> bits
+        firsts, indices, count = (
+            stack(8 * wave.size),
+            stack(8 * WIDEST * (wave.size + 1) + 8 * AT_ONCE),
+            size >> bits,
+        )
         store(firsts, offsets >> bits)
         # Eight at once. The surplus is overwritten, or not used.
-        with loop(0, count, 8) as at, loop(0, WAVE_SIZE) as lane:
+        with loop(0, count, 8) as at, loop(0, wave.size) as lane:
             step = ops.where(at == 0, 0, count - 8)
             first = load(firsts + 8 * lane, np.int64) + step
             store(indices + 8 * (lane * count + step), first + np.arange(8))
-        call(region["formula"], indices, staging, WAVE_SIZE * count, region["host"])
-        yield staging + size * LANES.astype(np.int64)
+        if wave.size % AT_ONCE:  # a formula takes its indices in larger groups
+            store(indices + 8 * wave.size * count, load(indices, np.int64, AT_ONCE - wave.size))
+        call(region["formula"], indices, staging, wave.size * count, region["host"])
+        yield staging + size * wave.lanes.astype(np.int64)
 
 
 @shared
@@ -196,7 +202,7 @@ def _log(wave: Wave, data: Value, access: Access, size: int) -> None:
         for name, value in (fields | {"addresses": launch["addresses"]}).items():
             entry[name] = value
         if access is Access.STORE:
-            copy(entry.at("data"), data, WAVE_SIZE * size)
+            copy(entry.at("data"), data, wave.size * size)
 
 
 @shared
@@ -214,7 +220,7 @@ def _note_footprint(wave: Wave, size: Value) -> None:
         new["workgroup"], new["round"] = workgroup, round_
         new["lowest"], new["highest"], new["bytes"] = _HIGHEST, -_HIGHEST, 0
     last = first.item(launch["footprint_count"] - 1)
-    lowest, highest = span(launch["addresses"], launch["lanes"].view(bool))
+    lowest, highest = span(wave.per_lane("addresses", np.int64), wave.accessing)
     last["lowest"] = ops.minimum(last["lowest"], lowest)
     last["highest"] = ops.maximum(last["highest"], highest + size - 1)
     last["bytes"] += size * ops.count_ones(launch["lanes"]).astype(np.int64)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gemmcheck.amdgpu.architectures import WAVE_SIZE
 from gemmcheck.emulator.instruction import Form
 from gemmcheck.emulator.spaces.global_space import each_lane
 from gemmcheck.emulator.state import REGISTER_BYTES, WAVE_LOG, WIDEST, Service, State
@@ -12,6 +11,9 @@ from gemmcheck.native.statements import Record, copy, load, stack, store, when
 from gemmcheck.native.values import Value
 
 SPARE_BYTES = WIDEST  # after the LDS, where disabled and stray lanes are sent
+# The hardware drops a write outside the LDS. Triton gives this address to what is to be left out
+# (https://github.com/triton-lang/triton/pull/10332 and 10588), and any other such address is a fault.
+NOWHERE = 0x7FFFFFFF
 
 
 def keep_in_step(wave: Wave, *, writes: bool) -> None:
@@ -25,39 +27,54 @@ def keep_in_step(wave: Wave, *, writes: bool) -> None:
 
 
 def read(wave: Wave, form: Form, offsets: Value, size: int) -> Value:
-    data = stack(WAVE_SIZE * size)
+    data = stack(wave.size * size)
     _access(wave, form, offsets, wave.exec, data, size, writes=False)
     return data
 
 
-def write(wave: Wave, form: Form, offsets: Value, data: Value, size: int, lanes: Value | None = None) -> None:
-    _access(wave, form, offsets, wave.exec if lanes is None else lanes, data, size, writes=True)
+def write(wave: Wave, form: Form, offsets: Value, data: Value, size: int, lanes: Value) -> None:
+    _access(wave, form, offsets, lanes, data, size, writes=True)
 
 
 def _access(
     wave: Wave, form: Form, offsets: Value, lanes: Value, data: Value, size: int, *, writes: bool
 ) -> None:
     form.lds_accesses.append((size, writes))
-    wave.launch["offsets"], wave.launch["lanes"] = offsets, lanes
-    wave.call(_move(size, writes), data)
+    move(wave, offsets, lanes, data, size, writes=writes, is_noted=True)
+
+
+def move(
+    wave: Wave, offsets: Value, lanes: Value, data: Value, size: int, *, writes: bool, is_noted: bool
+) -> None:
+    store(wave.launch.at("offsets"), offsets.spread(wave.size))
+    wave.launch["lanes"] = lanes
+    wave.call(_move(size, writes, is_noted), data)
+
+
+def note(wave: Wave, offsets: Value, data: Value, data_bytes: int) -> None:
+    """For the race rules, if the wave is watched."""
+    log = Record(WAVE_LOG, wave.header["log"])
+    with when(log.address):
+        store(log["offsets"] + log["access_count"] * (4 * wave.size), offsets)
+        if data_bytes:
+            copy(log["data"] + log["access_count"] * (wave.size * WIDEST), data, data_bytes)
+        log["access_count"] += 1
 
 
 @shared
-def _move(wave: Wave, data: Value, size: int, writes: bool) -> None:
+def _move(wave: Wave, data: Value, size: int, writes: bool, is_noted: bool) -> None:
     launch, lds, end = wave.launch, wave.header["lds"], wave.launch["lds_size"].astype(np.uint32)
-    inside = launch["offsets"] < end - ops.minimum(end, size - 1)
-    with when(launch["lanes"] & ~inside.view(np.uint64)):
+    offsets = wave.per_lane("offsets", np.uint32)
+    inside = offsets < end - ops.minimum(end, size - 1)
+    with when(launch["lanes"] & ~wave.as_mask(inside)):
         wave.ask(Service.STRAY_LDS, int(writes))
-    offsets = launch["offsets"] = ops.where(inside & launch["lanes"].view(bool), launch["offsets"], end)
-    for lane in each_lane():
+    offsets = ops.where(inside & wave.accessing, offsets, end)
+    store(launch.at("offsets"), offsets)
+    for lane in each_lane(wave):
         ends = data + lane * size, lds + load(launch.at("offsets") + 4 * lane, np.uint32)
         copy(*(ends[::-1] if writes else ends), size)
-    log = Record(WAVE_LOG, wave.header["log"])
-    with when(log.address):
-        store(log["offsets"] + log["access_count"] * REGISTER_BYTES, offsets)
-        if writes:
-            copy(log["data"] + log["access_count"] * WAVE_SIZE * WIDEST, data, WAVE_SIZE * size)
-        log["access_count"] += 1
+    if is_noted:
+        note(wave, offsets, data, wave.size * size * writes)
 
 
 def spill_slots(wave: Wave, offsets: Value, words: int) -> list[Value]:
@@ -67,5 +84,5 @@ def spill_slots(wave: Wave, offsets: Value, words: int) -> list[Value]:
         (start & 3 != 0) | (start + 4 * words > wave.launch["scratch_size"]) | ops.any_of(offsets != start)
     )
     wave.refuse_if(is_odd, "scratch memory is used for more than register spills")
-    first = wave.header.address + wave.launch["scratch_at"] + start * WAVE_SIZE
+    first = wave.header.address + wave.launch["scratch_at"] + start * (REGISTER_BYTES // 4)
     return [first + word * REGISTER_BYTES for word in range(words)]
