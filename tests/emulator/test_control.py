@@ -63,7 +63,7 @@ def test_each_wave_branches_by_itself(mnemonic):
 @pytest.mark.parametrize("code", WITHOUT_EFFECT)
 def test_timing_and_cache_instructions_change_no_register(code):
     outcome = run(code, {"v1": 5, "s4": 6}, ["v1", "s4"], on=WITHOUT_EFFECT[code])
-    assert (outcome["v1"], outcome["s4"]) == ([5] * 64, [6])
+    assert (outcome["v1"], outcome["s4"]) == ([5] * 64, [6, 6] if WITHOUT_EFFECT[code] == "gfx1250" else [6])
 
 
 def test_lanes_leave_a_loop_one_by_one():

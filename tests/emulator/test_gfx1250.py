@@ -37,7 +37,8 @@ def test_a_wave_learns_its_place_from_the_trap_registers():
         ("v_dual_add_nc_u32 v1, v1, v2 :: v_dual_sub_nc_u32 v2, v2, v1", (8, 2)),
         ("v_dual_lshlrev_b32 v1, 2, v1 :: v_dual_bitop2_b32 v2, v1, v2 bitop3:0x14", (12, 3 ^ 5)),
         (
-            "s_mov_b32 vcc_lo, -1; s_mov_b32 s4, 0; v_dual_cndmask_b32 v1, 7, v2 :: v_dual_cndmask_b32 v2, 9, v1, s4",
+            "s_mov_b32 vcc_lo, -1; s_mov_b32 s4, 0; "
+            "v_dual_cndmask_b32 v1, 7, v2 :: v_dual_cndmask_b32 v2, 9, v1, s4",
             (5, 9),
         ),
         ("v_mov_b16_e32 v1.h, v2.l; v_mov_b16_e32 v2.l, v1.h", (0x50003, 5)),
@@ -244,9 +245,9 @@ def test_a_tile_is_checked_against_exact_bounds(options, operands):
         ("v_mov_b32 v1, a1", {}, "the operand a1"),
         ("s_cbranch_scc0 .LBB0_1; s_set_vgpr_msb 1; .LBB0_1:; v_mov_b32 v1, v2", {}, "depend on the path"),
         (
-            "s_set_vgpr_msb 1; s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 1",
+            "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1; s_set_vgpr_msb 1; v_mov_b32 v1, v2",
             {},
-            "which register banks",
+            "on timing",
         ),
     ],
 )

@@ -1,4 +1,4 @@
-"""MFMA and WMMA against the general layout formulas in AMD's manual, with shapes and types read from the mnemonic."""
+"""MFMA and WMMA against the layouts in AMD's manuals, with shapes and types read from the mnemonic."""
 
 import itertools
 import math

@@ -61,13 +61,21 @@ def test_the_kernels_have_no_new_fault_as_they_are(checker, problem):
         (ALIGNED, r"s_barrier_\w+ -1", ("lds", "no-barrier")),
         (ALIGNED, r"s_barrier_wait -1", ("barrier", None)),
         (ALIGNED, r"s_barrier_signal -1", ("crash", "endless")),
-        (ALIGNED, r"v_nop", ("wait-states", "wmma-result")),
     ],
 )
 def test_a_missing_wait_is_found_although_the_result_is_right(checker, problem, removed, fault):
+    if "async" in removed and "async_to_lds" not in assembly(checker, problem, CONFIG):
+        pytest.skip("this Triton loads nothing straight to LDS")
     faults = new_faults(check_edited(checker, problem, CONFIG, assembly=Edit(removed)))
     assert fault in faults
     assert "wrong-result" not in dict(faults)
+
+
+def test_a_missing_v_nop_is_a_hazard(checker):
+    candidate = check_edited(
+        checker, "mm-bf16-133x256x192", "BLOCK_M=32,BLOCK_N=32,BLOCK_K=128", assembly=Edit("v_nop")
+    )
+    assert ("wait-states", "wmma-result") in new_faults(candidate)
 
 
 @pytest.mark.parametrize("counter", ["va_vdst", "vm_vsrc", "xcnt"])

@@ -8,6 +8,7 @@ import re
 import pytest
 from isa_lanewise import check
 from isa_values import (
+    CASES,
     canonical,
     decode,
     encode,

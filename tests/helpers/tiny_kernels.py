@@ -50,7 +50,7 @@ def assembly(lines, *, lds=0, scratch=0, argument_bytes=0, hidden=None, **descri
 
 
 def hazards(lines, *, on="gfx942"):
-    """The symptoms that the rules on wait states and dependencies find in these lines, which are not executed."""
+    """The symptoms that the hazard and dependency rules find in these lines, which are not executed."""
     kernel = read_kernel(assembly(lines), "tiny")
     trace = Trace(kernel, checks_races=True)
     program = Program(kernel, ARCHITECTURES[on])

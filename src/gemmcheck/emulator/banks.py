@@ -11,7 +11,7 @@ import re
 from gemmcheck.amdgpu.assembly import KernelText
 from gemmcheck.emulator.faults import Unsupported
 
-_SET = "s_set_vgpr_msb"
+_SET, _SET_MODE = "s_set_vgpr_msb", "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE"
 _DESTINATION = 3  # the roles count the pairs of bits in its operand, and the sources come first
 _UNDECIDED = -1
 _COMMENT = re.compile(r" ?/\*.*?\*/")  # what the compiler meant, which the hardware never sees
@@ -22,8 +22,6 @@ _HAS_TWO_DESTINATIONS = re.compile(r"v_\w+_co_|v_div_scale")
 
 def with_whole_numbers(kernel: KernelText) -> tuple[str, ...]:
     """The kernel's instructions, with registers such as v700."""
-    if not any(text.startswith(_SET) for text in kernel.instructions):
-        return tuple(_in_banks(text, 0) if "/*" in text else text for text in kernel.instructions)
     return tuple(map(_in_banks, kernel.instructions, _banks_before_each(kernel)))
 
 
@@ -37,7 +35,10 @@ def _banks_before_each(kernel: KernelText) -> list[int]:
             banks = found[number] = banks if found[number] is None else _UNDECIDED
             mnemonic, _, rest = texts[number].partition(" ")
             if mnemonic == _SET:
-                banks = int(rest, 0) & 0xFF
+                wanted, may_be_dropped = int(rest, 0) & 0xFF, texts[number - 1].startswith(_SET_MODE)
+                banks = _UNDECIDED if may_be_dropped and wanted != banks else wanted
+            elif texts[number].startswith(_SET_MODE):
+                banks = _banks_in_mode(rest)
             elif rest in kernel.labels:
                 paths.append((kernel.labels[rest], banks))
             if mnemonic in ("s_branch", "s_endpgm"):
@@ -49,17 +50,15 @@ def _banks_before_each(kernel: KernelText) -> list[int]:
 @functools.lru_cache(maxsize=1 << 15)
 def _in_banks(text: str, banks: int) -> str:
     text = _COMMENT.sub("", text)
-    if text.startswith("s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE") and _banks_in_mode(text) != banks:
-        raise Unsupported(f"the emulator does not know which register banks `{text}` leaves")
     if not banks or not _VECTOR.search(text):
         return text
     if banks == _UNDECIDED:
-        raise Unsupported(f"the register banks of `{text}` depend on the path that leads to it")
+        raise Unsupported(f"the register banks of `{text}` depend on the path to it, or on timing")
     return " :: ".join(_one_in_banks(half, banks) for half in text.split(" :: "))
 
 
 def _banks_in_mode(text: str) -> int:
-    """By LLVM's account a write to any field of MODE sets the banks too, and by the manual's it does not."""
+    """A write to any field of MODE sets the banks too: https://github.com/llvm/llvm-project/pull/174681"""
     bits = int(text.rpartition(" ")[2], 0) >> 12 & 0xFF  # here the destination comes first
     return bits >> 2 | (bits & 3) << 2 * _DESTINATION
 

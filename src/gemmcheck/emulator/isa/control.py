@@ -29,7 +29,7 @@ _SATURATION, _ROUNDING = ("MODE", 23, 1), (("MODE", 0, 2), ("MODE", 2, 2), ("MOD
 _LEAVE_WAITS_TO_THE_CODE = (("MODE", 25, 1), ("SCHED_MODE", 0, 2), ("SCHED_MODE", 2, 1))
 _COUNTERS = ("load", "store", "ds", "km", "async", "tensor", "x", "loadcnt_ds", "storecnt_ds")
 # `banks.py` has applied s_set_vgpr_msb to the instructions after it.
-_HINTS = ("v_nop", "s_clause", "s_delay_alu", "s_set_vgpr_msb", "s_setprio_inc_wg", "global_prefetch_b8")
+_HINTS = ("s_clause", "s_delay_alu", "s_set_vgpr_msb", "s_setprio_inc_wg", "global_prefetch_b8")
 
 
 def _operand(wave: Wave) -> Value:
@@ -169,7 +169,9 @@ past_the_end = _own_row(lambda wave: _abort(wave, Service.PAST_THE_END))
 
 DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(BRANCHES, _branch),
-    **dict.fromkeys(("s_nop", "s_setprio", "s_sleep", "s_icache_inv", "buffer_wbl2"), _without_effect),
+    **dict.fromkeys(
+        ("s_nop", "s_setprio", "s_sleep", "v_nop", "s_icache_inv", "buffer_wbl2"), _without_effect
+    ),
     **needing("cdna3", {"buffer_inv": _without_effect}),
     **needing("cdna3", dict.fromkeys(("buffer_invl2", "buffer_wbinvl1_vol"), _without_effect), present=False),
     "s_waitcnt": _wait,
@@ -177,6 +179,7 @@ DECODERS: dict[str, Decoder] = {
     "s_barrier": _barrier,
     "s_endpgm": _end,
     "s_trap": _trap,
+    "s_sendmsg": _only(r"sendmsg\(MSG_DEALLOC_VGPRS\)", "message"),
     **needing(
         "cdna5",
         {
@@ -187,7 +190,6 @@ DECODERS: dict[str, Decoder] = {
             "s_wait_alu": _wait_for_registers,
             "s_barrier_signal": _only("-1", "barrier"),
             "s_barrier_wait": _only("-1", "barrier", _barrier),
-            "s_sendmsg": _only(r"sendmsg\(MSG_DEALLOC_VGPRS\)", "message"),
         },
     ),
 }

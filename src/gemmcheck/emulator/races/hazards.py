@@ -203,7 +203,7 @@ def _use_of(text: str, architecture: Architecture) -> _Use:
         return _use_of_wide_store(instruction, architecture)
     if instruction.form.queue:
         return _Use("memory", registers | instruction.loads, instruction.loads)
-    if not mnemonic.startswith("v_"):
+    if not mnemonic.startswith("v_") or mnemonic == "v_nop":
         return _Use()
     writes = sum({each.mask for each in instruction.operands[: 2 if "swap" in mnemonic else 1]})
     if mnemonic.startswith("v_cmpx") or writes & _EXEC:
