@@ -15,10 +15,13 @@ SMOKE_SHARE = 0.95
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only the edits whose 'kind name' matches")
+    parser.add_argument("--target", choices=FAULTS, default="gfx942")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--smoke-only", action="store_true", help="do not try the premerge tier on a miss")
     options = parser.parse_args()
-    edits = [each for each in FAULTS if re.search(options.pattern, f"{each.kind} {each.name}")]
+    edits = [
+        each for each in FAULTS[options.target] if re.search(options.pattern, f"{each.kind} {each.name}")
+    ]
     if not edits:
         parser.error(f"no edit matches {options.pattern!r}")
     tiers = ["smoke"] if options.smoke_only else ["smoke", "premerge"]
@@ -26,7 +29,8 @@ def main() -> None:
     harmless: list[Detection] = []
     print("| Kind | Edit | Caught by | As | Winner only |\n|---|---|---|---|---|", flush=True)
     with ThreadPoolExecutor(options.jobs) as threads:
-        for edit, outcome in zip(edits, threads.map(lambda each: try_out(each, tiers), edits), strict=True):
+        outcomes = threads.map(lambda each: try_out(each, options.target, tiers), edits)
+        for edit, outcome in zip(edits, outcomes, strict=True):
             usual = "alarm" if outcome.winner_only else "passes"
             print(f"| {edit.kind} | {edit.name} | {outcome.tier or 'no tier'} | {outcome.seen} | {usual} |")
             sys.stdout.flush()

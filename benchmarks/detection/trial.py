@@ -22,30 +22,32 @@ class Detection:
     winner_only: bool  # whether that test fails
 
 
-def try_out(edit: Fault, tiers: list[str]) -> Detection:
+def try_out(edit: Fault, target: str, tiers: list[str]) -> Detection:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         linked_copy(edit.file.partition("/")[0], folder)
-        text = (folder / edit.file).read_text()
+        text = (folder / edit.file).read_text() if (folder / edit.file).exists() else ""
         if edit.old not in text:
-            sys.exit(f"{edit.name}: {edit.file} has no {edit.old!r}; the edits are for torch 2.13")
+            sys.exit(f"{edit.name}: {edit.file} has no {edit.old!r}; faults.py says which torch it needs")
         rewrite(folder / edit.file, text.replace(edit.old, edit.new))
         variables = os.environ | {"PYTHONPATH": os.pathsep.join([name, *sys.path]), "GEMMCHECK_WORKERS": "1"}
-        command = [sys.executable, "-m", "benchmarks.detection.winner_only", edit.suites.split()[0]]
+        command = [sys.executable, "-m", "benchmarks.detection.winner_only", edit.suites.split()[0], target]
         usual = subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True, check=True)
         winner_only = usual.stdout.strip() != "passed"
         for tier in tiers[:1] if edit.kind == HARMLESS else tiers:
             for selection in dict.fromkeys([edit.first, ""]):
-                if seen := _run_suites(edit, tier, selection, folder / "report", variables):
+                if seen := _run_suites(edit, target, tier, selection, folder / "report", variables):
                     return Detection(tier, seen, winner_only)
     return Detection(None, "", winner_only)
 
 
-def _run_suites(edit: Fault, tier: str, selection: str, report: Path, variables: dict[str, str]) -> str:
+def _run_suites(
+    edit: Fault, target: str, tier: str, selection: str, report: Path, variables: dict[str, str]
+) -> str:
     """The sorts of new trouble in the first failing test; empty if all pass."""
     suites = [SUITES / name for name in edit.suites.split()]
     options = ["-x", "-m", "not baseline", "-k", selection, f"--gemm-tier={tier}", f"--gemm-report={report}"]
-    options += ["--gemm-target=gfx942", *["--gemm-require=ck"] * ("ck_backend" in edit.suites)]
+    options += [f"--gemm-target={target}", *["--gemm-require=ck"] * ("ck_backend" in edit.suites)]
     command = [sys.executable, "-m", "pytest", *suites, *options]
     run = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     if run.returncode == pytest.ExitCode.OK:

@@ -62,5 +62,5 @@ def passes(suite: str) -> bool:
 if __name__ == "__main__":
     from benchmarks.detection import winner_only  # workers cannot import __main__
 
-    with Checker("gfx942") as checker:
+    with Checker(sys.argv[2]) as checker:
         print("passed" if checker.pool.submit(winner_only.passes, sys.argv[1]).result() else "failed")
