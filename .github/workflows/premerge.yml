@@ -30,7 +30,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [gfx90a, gfx942, gfx950]
+        target: [gfx90a, gfx942, gfx950, gfx1250]
     env:
       TARGET: ${{ matrix.target }}
     defaults:

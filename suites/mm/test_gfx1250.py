@@ -31,6 +31,9 @@ def check_with_the_mover(gemm, request):
 
 
 SQUARE = Problem.parse("mm-bf16-256x256x256")
+NARROW_TILE = Request(
+    Problem.parse("mm-bf16-133x256x192"), Triton((TritonConfig(64, 16, 128, waves_per_eu=2),))
+)
 
 
 # Inductor asks for rows of whole multiples of 128 bytes, so the ragged problems are padded.
@@ -73,8 +76,19 @@ def test_only_vector_instructions_count_after_a_wmma(gemm):
 @pytest.mark.needs("emulator")
 @pytest.mark.known_issue("dual-issue-follows-wmma-too-soon")
 def test_a_dual_issue_instruction_waits_for_a_wmma(gemm):
-    config = TritonConfig(64, 16, 128, waves_per_eu=2)
-    gemm.check(Request(Problem.parse("mm-bf16-133x256x192"), Triton((config,))))
+    gemm.check(NARROW_TILE)
+
+
+@pytest.mark.needs("emulator")
+@pytest.mark.known_issue("loads-to-lds-lack-register-waits")
+def test_a_load_to_lds_waits_for_its_address(gemm):
+    gemm.check(NARROW_TILE)
+
+
+@pytest.mark.needs("emulator")
+@pytest.mark.known_issue("load-overtakes-vector-read")
+def test_a_load_waits_until_its_destination_has_been_read(gemm):
+    gemm.check(NARROW_TILE)
 
 
 @pytest.mark.needs("emulator")

@@ -4,10 +4,10 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from emulated_targets import TARGETS
 
 import gemmcheck
 
-TARGETS = ("gfx90a", "gfx942", "gfx950")
 TILES, STEPS = 3, 5  # of 16 rows, and of 16 along K
 
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from emulated_targets import TARGETS
 from triton.runtime import driver
 from triton.runtime.autotuner import Autotuner
 
@@ -60,7 +61,7 @@ def tuned(*configs):
     return triton.autotune([triton.Config(each) for each in configs], key=["M"])(product)
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_a_split_k_product_is_exact(target):
     with gemmcheck.emulated(target):
         assert torch.equal(*multiply(product, BLOCK=16))

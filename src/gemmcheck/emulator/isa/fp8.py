@@ -41,7 +41,8 @@ def _narrow_two(statement: Statement, wave: Wave) -> None:
     if any(others):
         raise Unsupported("op_sel on a source")
     values = [read(wave, each, "f32") for each in (first, second)]
-    write_part(wave, destination, "u32", _packed(statement, wave, values, *scale or [None]), 16 * half, 16)
+    packed = _packed(statement, wave, values, scale[0] if scale else None)
+    write_part(wave, destination, "u32", packed, 16 * half, 16)
 
 
 def _narrow_eight(statement: Statement, wave: Wave) -> None:

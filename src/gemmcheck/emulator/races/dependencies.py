@@ -8,10 +8,10 @@ and the rules demand no more than it does. They read the code alone, and look ac
 
 from __future__ import annotations
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gemmcheck.amdgpu.architectures import Architecture, Queue
@@ -39,6 +39,7 @@ class _Use:
     is_vector_alu: bool
     queue: Queue | None
     is_scalar_load: bool
+    is_load_to_lds: bool
     can_repeat: bool
     waits: dict[str, int]
 
@@ -67,6 +68,7 @@ def _use_of(text: str, architecture: Architecture) -> _Use:
         form.mnemonic.startswith("v_") and form.has_effect,
         form.queue,
         form.queue is queues["scalar"],
+        form.queue is queues["to_lds"],
         form.queue in (queues["load"], queues["store"], queues["scalar"]),
         form.waits or ({"xcnt": 0} if is_draining else {}),
     )
@@ -75,16 +77,20 @@ def _use_of(text: str, architecture: Architecture) -> _Use:
 class _Counter(ABC):
     CAPACITY: int
 
-    def __init__(self, name: str, uses: list[_Use], trace: Trace, pending: Iterable[int] = ()) -> None:
-        self.pending = deque(pending, self.CAPACITY)  # the instructions that it counts, oldest first
+    def __init__(self, name: str, uses: list[_Use], trace: Trace) -> None:
+        self.pending = deque[int]((), self.CAPACITY)  # the instructions that it counts, oldest first
+        self._path: list[int] = []  # all that it has followed
         self._name, self._uses, self._trace = name, uses, trace
 
     def copy(self) -> _Counter:
-        return type(self)(self._name, self._uses, self._trace, self.pending)
+        other = copy.copy(self)
+        other.pending, other._path = self.pending.copy(), self._path.copy()
+        return other
 
     def follow(self, numbers: range) -> None:
         for number in numbers:
             use = self._uses[number]
+            self._path.append(number)
             if use.waits:
                 self._wait(use.waits)
             elif self.pending and self._must_wait(use):
@@ -93,11 +99,18 @@ class _Counter(ABC):
             self._count(number, use)
 
     def _report(self, number: int, earlier: int) -> None:
-        """Where EXEC changes in between, LLVM may have removed a branch that it had counted as a wait."""
-        facts = {"rule": "dependency", "symptom": self._name}
-        exec_changes = any(each.writes & _EXEC for each in self._uses[earlier:number])
+        """The last three facts tell LLVM's known oversights from any other."""
+        first, second = self._uses[earlier], self._uses[number]
+        since = [self._uses[each] for each in self._path[self._path.index(earlier) :]]
+        facts = {
+            "rule": "dependency",
+            "symptom": self._name,
+            "exec_changes": any(each.writes & _EXEC for each in since[:-1]),
+            "load_to_lds": any(each.is_load_to_lds for each in since),
+            "only_read": not first.writes & (second.reads | second.writes),
+        }
         message = f"{{}} uses a register of {{}} without a wait for {self._name}"
-        self._trace.report("race", message, facts | {"exec_changes": exec_changes}, number, earlier)
+        self._trace.report("race", message, facts, number, earlier)
 
     def _wait(self, waits: dict[str, int]) -> None:
         """A memory operation that has finished needs its registers no more, nor do those before it."""

@@ -123,7 +123,7 @@ def heuristics_module() -> Any:
     raise CannotCheck(f"torch._inductor has neither {' nor '.join(_HEURISTICS_MODULES)}")
 
 
-def has_grouped_templates_for_rocm(*, in_fp8: bool) -> bool:
+def has_grouped_templates_for_rocm(*, in_fp8: bool = False) -> bool:
     serves_fp8 = getattr(mm_grouped, "has_rocm_fp8_hardware_support", lambda: True)
     return hasattr(mm_grouped, "has_grouped_mm_triton_support") and (not in_fp8 or serves_fp8())
 
