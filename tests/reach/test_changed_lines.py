@@ -24,6 +24,17 @@ def test_comments_and_layout_are_no_change(old, new):
     assert changes("a.py", OLD, OLD.replace(old, new)) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [("rows", "columns", []), ("size(1)", "size(2)", [2]), ("if A", "if B", [3]), ("'#a'", "'#b'", [4])],
+)
+def test_what_jinja_evaluates_in_a_comment_counts(old, new, changed):
+    template = (
+        "{{def_kernel()}}\n    # rows: {{size(1)}}\n    x = 1  # {% if A %}{% endif %}\n    {{f('#a')}}\n"
+    )
+    assert lines(changes("a.jinja", template, template.replace(old, new))[0]) == changed
+
+
 def test_an_edit_has_its_line_and_its_numbers():
     added, removed = changes("a.py", OLD, OLD.replace("m > 16", "m > 2**12 or m == 1_000"))
     assert (lines(added), lines(removed)) == ([3], [3])

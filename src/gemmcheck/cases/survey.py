@@ -32,6 +32,13 @@ _COPIED = ("transposed", "padded", "padded-transposed", "sliced", "broadcast-row
 _CHEAP = 1 << 22  # multiplications; of the sizes in a class, those that stay below this are preferred
 _LARGEST_SIDE = 1 << 17
 _LARGEST_PRODUCT = 1 << 33
+_DENSE = ("contiguous", "transposed")
+_PAST_A_LIMIT = {
+    "a batch past the grid's": ("bmm-f16-65537x16x16x16", "baddbmm-bf16-65537x16x16x16"),
+    "32 bits in A": ("mm-f16-4200000x16x512", "bmm-f16-33000x256x16x256"),
+    "32 bits in B": ("mm-f16-16x4200000x512", "bmm-f16-33000x16x256x256"),
+    "32 bits in the output": ("mm-f16-32768x66000x32", "bmm-bf16-8200x512x512x32"),
+}
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,23 @@ def other_choices(ops: Collection[str] = tuple(PLAIN_OPS)) -> list[Surveyed]:
         for some, fixed in regimes
         if (single := [op for op in some if len(PLAIN_OPS[op].products) == 1])
         for each in survey(single, paired=(), **fixed)
+    ]
+
+
+def at_scale() -> list[Surveyed]:
+    """Dense operands that are large in every dimension, which models have but no pair of features implies.
+
+    Each op has them in every dtype and in each pair of layouts. Further problems pass the hardware's limits.
+    """
+    usual: dict[str, Any] = {"a": _DENSE, "b": _DENSE, "m": [1040], "n": [1056], "k": [1072], "out": [None]}
+    usual |= {"batch": [None, 2], "bias": [None, "row"], "scalars": [None, (1, 1)]}
+    return [
+        *(each for op in PLAIN_OPS for each in survey([op], paired=[("a", "b")], **usual)),
+        *(
+            Surveyed(problem, (("op", problem.op), ("limit", limit)))
+            for limit, names in _PAST_A_LIMIT.items()
+            for problem in map(Problem.parse, names)
+        ),
     ]
 
 

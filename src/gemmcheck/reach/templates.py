@@ -11,6 +11,7 @@ from gemmcheck.inductor.triton.live_code import without_comment
 Branch = tuple[int | str, bool]
 
 _TAG = re.compile(r"\{%[-+]?\s*(\w+).*?%\}", re.DOTALL)
+_JINJA = re.compile(r"\{[{%].*?(?:[}%]\}|$)")
 _JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 
 
@@ -34,7 +35,7 @@ def is_template(text: str) -> bool:
 
 
 def lines_of(source: str) -> Iterator[TemplateLine]:
-    """Those that are neither blank nor comments."""
+    """Those that are neither blank nor plain comments."""
     source = _JINJA_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
     tags: dict[int, list[str]] = {}
     for tag in _TAG.finditer(source):
@@ -61,8 +62,14 @@ def lines_of(source: str) -> Iterator[TemplateLine]:
             elif word in ("endif", "endfor") and len(jinja) > 1:
                 outer = [branch for branch in outer if code or branch not in jinja[-1]]
                 jinja.pop()
-        if without_comment(line):
-            yield TemplateLine(number, line.partition("#")[0].rstrip(), (*outer, *own), condition)
+        if text := _evaluated(line):
+            yield TemplateLine(number, text, (*outer, *own), condition)
+
+
+def _evaluated(line: str) -> str:
+    """Jinja evaluates its parts of a line even inside Triton's comment."""
+    code = line.partition("#")[0]
+    return "".join([code, *(each[0] for each in _JINJA.finditer(line) if each.end() > len(code))]).rstrip()
 
 
 def _enter(levels: list[tuple[int, list[Branch]]], code: str, indent: int) -> tuple[str | None, list[Branch]]:
