@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks._linked_copy import linked_copy, rewrite
 from benchmarks.detection.faults import HARMLESS, Fault
+from gemmcheck.support.errors import Exit
 from gemmcheck.support.files import SUITES
 
 
@@ -55,6 +56,6 @@ def _run_suites(
     results = json.loads((report / "results.json").read_text())
     kinds = {finding["kind"] for finding in results["findings"] if not finding["known"]}
     kinds |= {"unchecked"} if results["candidates_by_status"]["unchecked"] else set()
-    if run.returncode != pytest.ExitCode.TESTS_FAILED or not kinds:
+    if run.returncode not in (Exit.FINDING, Exit.CANNOT_CHECK) or not kinds:
         sys.exit(f"{edit.name}: pytest failed without a finding:\n{run.stdout[-3000:]}")
     return ", ".join(sorted(kinds))

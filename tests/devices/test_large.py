@@ -73,6 +73,14 @@ def test_a_stray_store_of_any_workgroup_is_caught(checker):
     assert "out-of-bounds" in kinds(check_edited(checker, SAMPLED, options=INTEGERS, source=edit))
 
 
+def test_a_stray_load_of_a_workgroup_that_stores_nothing_is_caught(checker):
+    """The grid of this batch has two workgroups to spare."""
+    problem, edit = "bmm-bf16-131071x16x16x16", Edit(r"tl.minimum\(idx_q, BATCH - 1\)", "idx_q")
+    if "crash" in kinds(check_edited(checker, problem, options=INTEGERS)):
+        pytest.skip("this torch cannot launch such a batch")
+    assert kinds(check_edited(checker, problem, options=INTEGERS, source=edit)) == {"out-of-bounds"}
+
+
 def test_a_dry_run_follows_any_order_of_workgroups(checker):
     edit = reordered("pid = tl.abs(pid - tl.num_programs(0) + 1)")
     assert check_edited(checker, SAMPLED, options=INTEGERS, source=edit).status == "passed"

@@ -13,7 +13,7 @@ from gemmcheck.emulator.faults import Unsupported
 from gemmcheck.emulator.isa import tensor
 
 LANES = list(range(32))
-NOWHERE = 0x7FFFFFFF
+NOWHERE, NAN = 0x7FFFFFFF, 0x7FC00000
 BYTES = np.array([random.Random(at).randrange(1, 255) for at in range(4096)], np.uint8)
 
 
@@ -53,6 +53,12 @@ def test_a_wave_learns_its_place_from_the_trap_registers():
 def test_dual_issue_halves_masks_and_literals(code, due):
     seen = wave(code, {"v1": 3, "v2": 5}, ["v1", "v2"])
     assert {*zip(seen["v1"], seen["v2"], strict=True)} == {due}
+
+
+@pytest.mark.parametrize(("value", "due"), [(1, 2), (3, 3), (5, 4), (float("nan"), 2)])
+def test_a_median_clamps(value, due):
+    seen = wave("v_med3_num_f32 v1, v1, 2.0, 4.0", {"v1": encode("f32", value)}, ["v1"])
+    assert set(seen["v1"]) == {encode("f32", due)}
 
 
 def test_one_scalar_word_serves_both_halves_of_a_packed_f32():
@@ -241,6 +247,7 @@ def test_a_tile_is_checked_against_exact_bounds(options, operands):
         (moving("tensor_load_to_lds", 2), descriptor(*TILES[0], count=1 | 1 << 31), "mode of the tensor"),
         (f"{buffer_of(4)}; buffer_load_b64 v[2:3], off, s[8:11], null", {}, "partly outside"),
         ("s_mov_b32 exec_lo, 1; v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[8:9], 0", {}, "lanes disabled"),
+        ("v_med3_num_f32 v1, 1.0, 2.0, v2", {"v2": NAN}, "a NaN as a bound"),
         ("s_barrier_signal 3", {}, "this barrier"),
         ("v_mov_b32 v1, a1", {}, "the operand a1"),
         ("s_cbranch_scc0 .LBB0_1; s_set_vgpr_msb 1; .LBB0_1:; v_mov_b32 v1, v2", {}, "depend on the path"),

@@ -148,5 +148,5 @@ def test_the_instruction_sets_agree_with_llvm(architecture):
     )
     assert absent <= refused
     # The assembler takes gfx90a's MFMA spellings for later architectures too, but never writes them.
-    left_out = {each for each in mnemonics if is_cdna5 and re.search("_d16|saveexec_b64|v_med3_f32", each)}
+    left_out = {each for each in mnemonics if is_cdna5 and re.search("_d16|saveexec_b64", each)}
     assert refused - absent <= set(ARCHITECTURES["gfx90a"].mfma) | left_out

@@ -239,7 +239,10 @@ def test_the_division_sequence_rounds_correctly_over_the_whole_range():
     assert [canonical("f32", bits) for bits in seen] == [canonical("f32", bits) for bits in due]
 
 
-@pytest.mark.parametrize("mnemonic", [*CDNA5, *(each for each in PLAIN if cdna5.name_of(each))])
+# There a median refuses some NaNs, so test_gfx1250.py has it.
+@pytest.mark.parametrize(
+    "mnemonic", [*CDNA5, *(each for each in PLAIN if cdna5.name_of(each) and each != "v_med3_f32")]
+)
 def test_a_wave_of_32_computes_the_same_under_its_own_names(mnemonic):
     check(cdna5.name_of(mnemonic), *(PLAIN | CDNA5)[mnemonic], on="gfx1250")
 

@@ -19,7 +19,7 @@ _MOST_DOUBTS = 16  # of each sort; one is enough to show a fault
 class Owners(ABC):
     remark: str  # what is established about all workgroups
     # What a sample must hold: tiles that no workgroup stores or that are stored unlike the rest, and
-    # workgroups that store something other than one tile at a time.
+    # workgroups that store outside the output, or store nothing but may still load.
     doubtful_tiles = doubtful_workgroups = NONE
     tiles_each = 1  # the most that one workgroup stores
 
@@ -72,7 +72,8 @@ class ObservedOwners(Owners):
         unusual = np.flatnonzero(is_unusual & (self._owner_counts > 0))
         extremes = unusual[np.argsort((stored / areas)[unusual], kind="stable")]
         self.doubtful_tiles = np.concatenate([_spread(unowned), _spread(extremes)])
-        self.doubtful_workgroups = _spread(np.unique(odd))
+        idle = np.flatnonzero(~_marks(workgroups, count))
+        self.doubtful_workgroups = np.union1d(_spread(np.unique(odd)), _spread(idle))
         if len(unowned) or len(unusual):
             self.remark = (
                 f"of {grid.count} tiles, {len(unowned)} are never stored and {len(unusual)} unlike the rest"

@@ -6,7 +6,6 @@ _GONE = re.compile(
     r"s_(waitcnt|barrier|cmpk_.*|.*_saveexec_b64)|v_(accvgpr|dot2|pk_mov|permlane32|mad_legacy|subrev_u16|cvt_scalef32_pk_).*"
     r"|buffer_(inv|wbl2)|ds_read_b64_tr.*|global_load_lds.*"
     r"|.*_(load|read)_.*d16.*"  # it has these, but the other half of their register is not established
-    r"|v_med3_f32"  # v_med3_num_f32 treats NaN differently
 )
 _WORDS = {"dword": 32, **{f"dwordx{count}": 32 * count for count in (2, 3, 4, 8, 16)}}
 _SIZES = {
@@ -38,7 +37,7 @@ _CHANGES = {
     r"^v_(add|sub|subrev)_(u16|u32)$": r"v_\1_nc_\2",
     r"^v_(add|sub)[cb](rev|)_co_": r"v_\1\2_co_ci_",
     r"^v_mad_([ui]64)": r"v_mad_co_\1",
-    r"^v_(pk_|)(min3?|max3?)_f": r"v_\1\2_num_f",
+    r"^v_(pk_|)(min3?|max3?|med3)_f": r"v_\1\2_num_f",
     r"^v_ffbh_u32": "v_clz_i32_u32",
     r"^v_ffbh_i32": "v_cls_i32",
     r"^v_ffbl_b32": "v_ctz_i32_b32",

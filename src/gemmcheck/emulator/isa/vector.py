@@ -157,6 +157,15 @@ def _setting_exec(compare: Definition) -> Decoder:
     return decode
 
 
+def _median(statement: Statement, wave: Wave) -> None:
+    """On CDNA5 a NaN is established only as the value to be clamped, where LLVM relies on the lower bound."""
+    if statement.architecture.is_cdna5:
+        low, high = (read(wave, each, "f32") for each in statement.operands(4)[2:])
+        is_open = wave.as_mask(ops.isnan(low) | ops.isnan(high))
+        wave.refuse_if(wave.exec & is_open, "a NaN as a bound of a median")
+    _plain(*float_table.TABLE["v_med3_f32"])(statement, wave)
+
+
 def _decoders(table: dict[str, Definition]) -> dict[str, Decoder]:
     return {mnemonic: _plain(*operation) for mnemonic, operation in table.items()}
 
@@ -173,6 +182,7 @@ DECODERS: dict[str, Decoder] = {
         if name.startswith("v_cmp_")
     },
     "v_pack_b32_f16": _pack_halves,
+    "v_med3_f32": _median,
     **needing("cdna3", _decoders(float_table.BEFORE_CDNA3), present=False),
     **needing("cdna3", _decoders(integer_table.CDNA3 | float_table.CDNA3)),
     **needing("cdna4", _decoders(float_table.CDNA4)),
