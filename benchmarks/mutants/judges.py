@@ -1,5 +1,6 @@
 """Has the gate, or the suites, judge one mutant. Each stops at its first finding."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -58,19 +59,23 @@ def by_suites(mutant: Mutant, target: Target) -> Judgement:
             f"--gemm-target={target.name}",
             f"--gemm-report={folder}/report",
         ]
-        for paths in (*first, folders):
-            for tier in ("smoke", "premerge"):
-                run = _python("pytest", *paths, *options, f"--gemm-tier={tier}", **variables)
-                if run.returncode != pytest.ExitCode.OK:
-                    return _first_failure(tier, json.loads(Path(folder, "report/results.json").read_text()))
-    return Judgement("pass", [], "")
+        in_vain: list[str] = []  # tests that failed without a finding, and so have not caught the mutant
+        for paths, tier in itertools.product((*first, folders), ("smoke", "premerge")):
+            while True:
+                rest = ["-k", " and ".join(f"not {name}" for name in in_vain), f"--gemm-tier={tier}"]
+                if _python("pytest", *paths, *options, *rest, **variables).returncode == pytest.ExitCode.OK:
+                    break
+                kinds, test = _first_failure(json.loads(Path(folder, "report/results.json").read_text()))
+                if kinds:
+                    return Judgement(tier, kinds, test)
+                in_vain.append(test.partition("[")[0])
+    return Judgement("unchecked" if in_vain else "pass", [], ", ".join(in_vain))
 
 
-def _first_failure(tier: str, results: dict) -> Judgement:
-    """A test that fails without a finding has not caught the mutant."""
+def _first_failure(results: dict) -> tuple[list[str], str]:
     kinds = sorted({each["kind"] for each in results["findings"] if not each["known"]})
     test = next(each["id"] for each in results["tests"] if each["outcome"] == "failed")
-    return Judgement(tier if kinds else "unchecked", kinds, test.rpartition("::")[2])
+    return kinds, test.rpartition("::")[2]
 
 
 def _python(module: str, *words: object, **variables: str) -> subprocess.CompletedProcess[str]:

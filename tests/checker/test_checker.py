@@ -33,6 +33,11 @@ def test_an_empty_config_list_is_a_finding(checker):
     ]
 
 
+def test_a_selection_does_not_hide_that_nothing_was_offered(checker):
+    request = Request(SMALL, Triton(()), select=lambda candidates: [candidates[0]])
+    assert [finding.kind for finding in checker.check(request).findings] == ["no-candidates"]
+
+
 def test_a_config_that_triton_refuses_is_a_compile_error(checker):
     [finding] = checker.check(Request(SMALL, Triton((TritonConfig(24, 16, 16),)))).findings
     assert finding.kind == "compile-error"

@@ -132,7 +132,9 @@ class Checker:
         command = self._command(request, request.backend.arguments())
         about = request.problem, request.backend.name, command
         result = CheckedProblem(*about, [], offer.findings, len(offer.candidates), request=request)
-        waiting = list(request.select(offer.candidates) if request.select else offer.candidates)
+        waiting = list(
+            request.select(offer.candidates) if request.select and offer.candidates else offer.candidates
+        )
         trials = request.trials or default_trials(request.problem)
         wanted = len(waiting) if request.max_candidates is None else request.max_candidates
         stops: list[Exception] = []
