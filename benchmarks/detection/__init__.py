@@ -37,7 +37,8 @@ def main() -> None:
             (harmless if edit.kind == HARMLESS else planted).append(outcome)
     smoke, caught = sum(each.tier == "smoke" for each in planted), sum(bool(each.tier) for each in planted)
     alarms = sum(bool(each.tier) for each in harmless)
-    print(f"\n{len(planted)} faults: smoke catches {smoke}, {' and '.join(tiers)} {caught}, ", end="")
+    both = "" if options.smoke_only else f"smoke and premerge {caught}, "
+    print(f"\n{len(planted)} faults: smoke catches {smoke}, {both}", end="")
     print(f"and the winner-only test {sum(each.winner_only for each in planted)}")
     print(f"{len(harmless)} harmless edits: {alarms} alarms, ", end="")
     print(f"and {sum(each.winner_only for each in harmless)} from the winner-only test")
