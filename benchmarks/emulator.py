@@ -23,7 +23,7 @@ def measure(problem: Problem, checks_races: bool) -> tuple[int, float]:
     device = current.device()
     kernels = [(each, each.build(device.target)) for each in jobs.offer(Triton(), problem).candidates]
     data = TrialData(Inputs(problem, Trial.INTEGERS))
-    for cached in (read_kernel, program.decode, operands.parse_operand, operands.constant_address):
+    for cached in (read_kernel, program.decode, operands.operand_parser, operands.constant_address):
         cached.cache_clear()
     instructions, seconds = 0, 0.0
     for candidate, kernel in kernels:
