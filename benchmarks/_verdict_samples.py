@@ -81,7 +81,7 @@ def sample(method, target, built):
     def times(name, percent, candidates):
         with Gpu(target).reserved(alone=True):
             kernels = [candidate.build(target) for candidate in candidates]
-            return rounds.run(with_more_k(name, percent), kernels, Plan())
+            return rounds.run(with_more_k(name, percent), kernels, Plan().rounds, Plan().seconds)
 
     if method == "replay":
         return {
