@@ -47,6 +47,10 @@ def conformance_of(plain, biased):
         def test_subgraphs_and_replacement_kernels(self, gemm, case):
             gemm.check(case)
 
+        @pytest.mark.parametrize("case", design.large_and_dense())
+        def test_large_in_every_dimension(self, gemm, case):
+            gemm.check(case)
+
         @pytest.mark.parametrize("case", surveyed(plain, biased))
         def test_any_two_features_together(self, gemm, case):
             gemm.check(case)

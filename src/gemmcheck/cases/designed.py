@@ -16,7 +16,7 @@ import pytest
 
 from gemmcheck.backends.triton import Triton
 from gemmcheck.cases.special import shuffled
-from gemmcheck.cases.survey import SIZES, Surveyed, for_config, other_choices, survey
+from gemmcheck.cases.survey import SIZES, Surveyed, for_config, large_and_dense, other_choices, survey
 from gemmcheck.checker import Request
 from gemmcheck.core.candidate import Backend, Candidate
 from gemmcheck.core.triton_config import TritonConfig
@@ -103,6 +103,9 @@ class DesignedCases:
             )
             for each in other_choices(self.ops)
         ]
+
+    def large_and_dense(self) -> list[Any]:
+        return _with_few_candidates(large_and_dense(self.ops), "premerge", 2)
 
     def degenerate_sizes(self) -> list[Any]:
         """0 and 1 in each dimension, and 1 in all."""

@@ -126,20 +126,21 @@ def other_choices(ops: Collection[str] = tuple(PLAIN_OPS)) -> list[Surveyed]:
     ]
 
 
-def at_scale() -> list[Surveyed]:
-    """Dense operands that are large in every dimension, which models have but no pair of features implies.
+def large_and_dense(ops: Collection[str] = tuple(PLAIN_OPS)) -> list[Surveyed]:
+    """Each op in every dtype and pair of dense layouts, large in every dimension at once.
 
-    Each op has them in every dtype and in each pair of layouts. Further problems pass the hardware's limits.
+    Models are full of these, but no pair of features implies one.
     """
     usual: dict[str, Any] = {"a": _DENSE, "b": _DENSE, "m": [1040], "n": [1056], "k": [1072], "out": [None]}
     usual |= {"batch": [None, 2], "bias": [None, "row"], "scalars": [None, (1, 1)]}
+    return [each for op in ops for each in survey([op], paired=[("a", "b")], **usual)]
+
+
+def past_a_limit() -> list[Surveyed]:
     return [
-        *(each for op in PLAIN_OPS for each in survey([op], paired=[("a", "b")], **usual)),
-        *(
-            Surveyed(problem, (("op", problem.op), ("limit", limit)))
-            for limit, names in _PAST_A_LIMIT.items()
-            for problem in map(Problem.parse, names)
-        ),
+        Surveyed(problem, (("op", problem.op), ("limit", limit)))
+        for limit, names in _PAST_A_LIMIT.items()
+        for problem in map(Problem.parse, names)
     ]
 
 

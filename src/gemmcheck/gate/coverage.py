@@ -6,7 +6,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from gemmcheck.cases.special_survey import special_survey
-from gemmcheck.cases.survey import Surveyed, around, at_scale, for_config, other_choices, survey
+from gemmcheck.cases.survey import (
+    Surveyed,
+    around,
+    for_config,
+    large_and_dense,
+    other_choices,
+    past_a_limit,
+    survey,
+)
 from gemmcheck.core.target import Target
 from gemmcheck.core.triton_config import TritonConfig
 from gemmcheck.gate.source_change import Line, SourceChange
@@ -53,7 +61,7 @@ def for_source(
             break
         for start in range(0, len(group), _NUMBERS_TOGETHER):
             near |= dict.fromkeys(around(group[start : start + _NUMBERS_TOGETHER]))
-    general = [*survey(), *other_choices(), *at_scale(), *special_survey(target.fp8)]
+    general = [*survey(), *other_choices(), *large_and_dense(), *past_a_limit(), *special_survey(target.fp8)]
     return [*general, *near, *_for_configs(configs)]
 
 
