@@ -85,7 +85,7 @@ def offer(backend: Backend, problem: Problem, inductor: InductorSettings = ()) -
     return offered
 
 
-def has_grouped_templates(in_fp8: bool) -> bool:
+def has_grouped_templates(in_fp8: bool = False) -> bool:
     from gemmcheck.inductor.triton import templates
 
     return not current.target().is_amd or templates.has_grouped_templates_for_rocm(in_fp8=in_fp8)

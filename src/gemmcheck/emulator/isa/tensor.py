@@ -68,7 +68,7 @@ def _transfer(statement: Statement, wave: Wave) -> None:
     row_bytes = descriptor.field(_TILE_SIZES[0], 16) * descriptor.item_bytes * is_valid
     rows = [descriptor.field(first, 16) for first in _TILE_SIZES[1 : descriptor.rank]]
     is_padded = descriptor.field(148, 1) * loads
-    tile = tiles.Tile(
+    tile = tiles.LdsTile(
         start=descriptor.field(32, 32),
         size=functools.reduce(operator.mul, (ops.maximum(each, 1) for each in rows), row_bytes),
         interval=8 << descriptor.field(150, 3),
@@ -101,7 +101,7 @@ def _reach(descriptor: _Descriptor, at: Value, row_bytes: Value, rows: list[Valu
     return Reach(descriptor.field(64, 57) + offsets, is_inside & (rest == 0))
 
 
-def _move(wave: Wave, reach: Reach, tile: tiles.Tile[Value], at: Value, unit: int, loads: bool) -> None:
+def _move(wave: Wave, reach: Reach, tile: tiles.LdsTile[Value], at: Value, unit: int, loads: bool) -> None:
     offsets, lanes = tile.offset_of(at).astype(np.uint32), wave.as_mask(at < tile.size)
     if loads:
         local.move(

@@ -18,7 +18,7 @@ Number = TypeVar("Number", int, Value)
 
 
 @dataclass(frozen=True)
-class Tile(Generic[Number]):
+class LdsTile(Generic[Number]):
     """In bytes. `padding` is skipped after each `interval`, which is a power of two."""
 
     start: Number
@@ -30,7 +30,7 @@ class Tile(Generic[Number]):
         return self.start + byte + byte // self.interval * self.padding
 
 
-def note(wave: Wave, form: Form, tile: Tile[Value], address: Value, *, writes: bool) -> None:
+def note(wave: Wave, form: Form, tile: LdsTile[Value], address: Value, *, writes: bool) -> None:
     """The entry has the tile in place of its lanes' offsets, and the global address in place of data."""
     form.lds_accesses.append((0, writes))
     fields = [each.astype(np.uint32) for each in (tile.start, tile.size, tile.interval, tile.padding)]
@@ -46,7 +46,7 @@ def as_plain_accesses(
 
     Their data is equal only where two tiles come from the same address.
     """
-    tile, lanes = Tile(*offsets[:4].tolist()), len(offsets)
+    tile, lanes = LdsTile(*offsets[:4].tolist()), len(offsets)
     bits = tile.start | tile.size | tile.padding | tile.interval * bool(tile.padding) | WIDEST
     unit = bits & -bits
     at = np.arange(-(-tile.size // (unit * lanes)) * lanes).reshape(-1, lanes) * unit
