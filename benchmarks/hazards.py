@@ -59,13 +59,15 @@ def survey(candidate: Candidate) -> tuple[Counter[str], list[str], float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    problems = list(map(Problem.parse, parser.parse_args().problems))
-    for target, architecture in ARCHITECTURES.items():
+    parser.add_argument("--target", choices=ARCHITECTURES, action="append", help="gfx1250 is slow")
+    options = parser.parse_args()
+    problems = list(map(Problem.parse, options.problems))
+    for target in options.target or ("gfx90a", "gfx942", "gfx950"):
         total: Counter[str] = Counter(alarms=0)
         seconds = 0.0
         with Checker(target) as checker:
             for problem in problems:
-                if "tf32" in str(problem) and not architecture.has_tf32:
+                if "tf32" in str(problem) and not ARCHITECTURES[target].has_tf32:
                     continue
                 candidates = checker.pool.submit(jobs.offer, Triton(), problem).result().candidates
                 surveys = [checker.pool.submit(survey, each) for each in candidates]
