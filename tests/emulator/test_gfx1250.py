@@ -315,3 +315,20 @@ def test_a_wmma_needs_the_vector_instructions_that_the_manual_lists(mnemonic, re
         assert hazards([wmma(0, 16), *["v_nop"] * needed, second], on="gfx1250") == []
         assert hazards([wmma(0, 16), *["v_nop"] * (needed - 1), "s_nop 7", second], on="gfx1250") == [symptom]
     assert hazards([wmma(0, 16), wmma(0, 16)], on="gfx1250") == []
+
+
+@pytest.mark.parametrize(
+    ("written", "store", "clashes"),
+    [
+        ("v0.h", "ds_store_b16 v1, v0", False),
+        ("v0.l", "ds_store_b16 v1, v0", True),
+        ("v0.h", "ds_store_b16_d16_hi v1, v0", True),
+        ("v0.l", "buffer_store_d16_hi_b16 v0, v1, s[8:11], null offen", False),
+        ("v0.h", "ds_store_b32 v1, v0", True),
+        ("v0.h", "ds_store_b16 v0, v0", True),
+    ],
+)
+def test_a_store_waits_only_for_the_halves_that_it_reads(written, store, clashes):
+    mode = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2"
+    found = hazards([mode, f"v_mov_b16_e32 {written}, v2.l", store], on="gfx1250")
+    assert found == ["va_vdst"] * clashes

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
+import re
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from dataclasses import dataclass
@@ -21,7 +23,9 @@ from gemmcheck.emulator.program import Program
 from gemmcheck.emulator.state import SPARE, VGPR0
 from gemmcheck.emulator.trace import Trace
 
-_VECTOR_REGISTERS = (1 << SPARE) - (1 << VGPR0)
+_LOWER_HALVES = (1 << SPARE) - (1 << VGPR0)
+_VECTOR_REGISTERS = _LOWER_HALVES | _LOWER_HALVES << SPARE
+_NARROW_STORE = re.compile(r"(\w+)_store_(d16_hi_)?b(?:8|16)(_d16_hi)? ")
 _EXEC = named("exec").mask
 _MODES = {
     "HW_REG_WAVE_SCHED_MODE, 0, 2), 2": ("va_vdst", "vm_vsrc"),
@@ -32,7 +36,7 @@ _DRAINS_XCNT = ("s_setreg", "s_sendmsg", "s_barrier", "s_set_vgpr_msb")  # as do
 
 @dataclass(frozen=True, slots=True)
 class _Use:
-    """Sets of registers are bit masks."""
+    """Sets of registers are bit masks, with further bits for the upper halves of vector registers."""
 
     reads: int
     writes: int
@@ -62,9 +66,13 @@ def _use_of(text: str, architecture: Architecture) -> _Use:
     form = instruction.form
     reads = instruction.touches if form.loads else instruction.mask_of(form.reads)
     is_draining = bool(form.flow) or form.mnemonic.startswith(_DRAINS_XCNT)
+    halves = [(each.mask, each.half) for each in instruction.operands]
+    if store := _NARROW_STORE.match(text):
+        data = int(store[1] != "buffer")
+        halves[data] = halves[data][0], int(bool(store[2] or store[3]))
     return _Use(
-        reads & instruction.registers,
-        instruction.mask_of(form.writes),
+        _in_halves(reads & instruction.registers, halves),
+        _in_halves(instruction.mask_of(form.writes), halves[:1]),
         form.mnemonic.startswith("v_") and form.has_effect,
         form.queue,
         form.queue is queues["scalar"],
@@ -72,6 +80,15 @@ def _use_of(text: str, architecture: Architecture) -> _Use:
         form.queue in (queues["load"], queues["store"], queues["scalar"]),
         form.waits or ({"xcnt": 0} if is_draining else {}),
     )
+
+
+def _in_halves(registers: int, operands: list[tuple[int, int | None]]) -> int:
+    """Leaves out a half if the operands name only the other."""
+    lower = upper = registers & ~functools.reduce(operator.or_, (mask for mask, _ in operands), 0)
+    for mask, half in operands:
+        lower |= registers & mask * (half != 1)
+        upper |= registers & mask * (half != 0)
+    return lower | (upper & _LOWER_HALVES) << SPARE
 
 
 class _Counter(ABC):
