@@ -42,6 +42,11 @@ class Target:
         """The 8-bit float types that its matrix units multiply."""
         return tuple(self.architecture.fp8.values()) if self.architecture else ("e4m3fn", "e5m2")
 
+    @property
+    def ignored_options(self) -> tuple[str, ...]:
+        """The AMD options that Triton ignores on this MI architecture."""
+        return self.architecture.ignored_options if self.architecture else ()
+
     def refusal(self, problem: Problem) -> str | None:
         """Why its matrix units cannot multiply the problem's operands, if they cannot."""
         if not problem.dtype_of("a").is_fp8 or problem.dtype in self.fp8:

@@ -109,7 +109,7 @@ def _named(difference: Difference, beside: RecordedKernel, name: str) -> Recorde
 
 def _ignored_options(change: Change, target: Target) -> None:
     """Only in a config that someone has just written, and only where it departs from ROCm's usual value."""
-    ignored = target.architecture.ignored_options if target.architecture and change.kind == "added" else ()
+    ignored = target.ignored_options if change.kind == "added" else ()
     values = change.config.to_dict()
     if unusual := [f"{key}={values[key]}" for key in ignored if values[key] != getattr(TritonConfig, key)]:
         message = f"Triton ignores {' and '.join(unusual)} on {target.name}"
@@ -119,8 +119,7 @@ def _ignored_options(change: Change, target: Target) -> None:
 def _dropped_options(runner: KernelRunner, difference: Difference, findings: GateFindings) -> None:
     """It is torch's doing, not any one config's."""
     kernels = [kernel for change in difference.changes for kernel in change.kernels or change.stand_ins]
-    ignored = runner.target.architecture.ignored_options if runner.target.architecture else ()
-    keys = sorted({key for kernel in kernels for key in kernel.dropped} - set(ignored))
+    keys = sorted({key for kernel in kernels for key in kernel.dropped} - set(runner.target.ignored_options))
     if keys:
         losses = [Finding("option-dropped", "", facts={"option": key}) for key in keys]
         runner.known.label(losses, {"backend": "triton"})

@@ -49,7 +49,9 @@ class _Use:
 
 
 def check_dependencies(program: Program, trace: Trace) -> None:
-    modes = [text for text in program.texts if text.startswith("s_setreg")] * program.architecture.is_cdna5
+    if not program.architecture.is_cdna5:
+        return
+    modes = [text for text in program.texts if text.startswith("s_setreg")]
     counters = [name for end, names in _MODES.items() if any(end in text for text in modes) for name in names]
     uses = [_use_of(text, program.architecture) for text in program.texts] if counters else []
     for name in counters:
