@@ -61,8 +61,11 @@ def conformance_of(plain, biased):
             configs = gemm.run.checker.pool.submit(installed_configs).result()
             cases = for_each_config(configs[part::PARTS], plain)
             gemm.run.start_early(cases)
-            for case in cases:
-                gemm.check(case)
+            results = [gemm.run.result(case) for case in cases]
+            # A default config may be too large for this GPU, and autotuning then drops it.
+            fitting = [each for each in results if each.findings or not each.having("rejected")]
+            for result in fitting or results:
+                gemm.judge(result)
 
         @pytest.mark.parametrize(("op", "dtype"), design.ops_and_dtypes())
         def test_any_problem(self, gemm, op, dtype):

@@ -126,6 +126,34 @@ def test_a_subgraph_choice_says_that_its_product_ran_on_the_cpu(checker, problem
         assert "on the CPU" in candidate.toolchain
 
 
+def test_a_named_config_is_offered_where_decompose_k_would_replace_the_template(checker):
+    splitting = functools.partial(configured, {"triton.num_decompose_k_splits": 4})
+    offer = checker.offer(Request(Problem.parse("mm-f16-32x32x4120"), Triton((CONFIG,), context=splitting)))
+    assert ([each.config["BLOCK_K"] for each in offer.candidates], offer.findings) == ([32], [])
+
+
+def test_a_problem_whose_config_was_rejected_is_repeated_with_that_config(checker, gemmcheck):
+    result = checker.check(
+        Request(Problem.parse("mm-f32-256x256x256"), Triton((TritonConfig(256, 256, 64),)))
+    )
+    repeated = json.loads(gemmcheck(*shlex.split(result.command)[1:], "--json").stdout)
+    assert [each["status"] for each in repeated["candidates"]] == ["rejected"]
+
+
+def test_a_sample_that_an_op_filters_away_is_no_finding(checker):
+    """The template of mm_plus_mm takes only tiles that are shorter than K."""
+    problem = Problem.parse("mm_plus_mm-f16-72x16x17")
+    offers = [checker.offer(Request(problem, Triton(sample=(1, seed)))) for seed in range(6)]
+    assert [(bool(each.candidates), each.findings) for each in offers] == [(True, [])] * 6
+
+
+@pytest.mark.parametrize(("stride", "symptom"), [(24, "padded-strides"), (32, "strides")])
+def test_only_the_strides_that_padding_gives_are_put_down_to_it(check, stride, symptom):
+    copy = rf"return (torch.empty(24, {stride}, dtype=buf0.dtype)[:, :17].copy_(buf0), )"
+    result = check("mm-f16-24x17x32", context=functools.partial(edited, r"return \(buf0, \)", copy))
+    assert {each.facts["symptom"] for each in result.findings} == {symptom}
+
+
 def test_only_a_bias_that_was_taken_out_of_the_gemm_widens_the_bound(checker):
     def rounds_product(words):
         backend = WholeFunction(Triton((CONFIG,)), Function.parse(words))

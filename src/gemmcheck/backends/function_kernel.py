@@ -1,5 +1,6 @@
 """A compiled function, run as the oracle runs a single kernel."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
@@ -60,10 +61,16 @@ class _FunctionKernel(Kernel):
         if result.is_contiguous():  # as in eager mode, whatever the operands' layouts
             return []
         message = f"the result has strides {result.stride()} where eager mode gives {layout.strides}"
-        padded = result.stride(-1) == 1 and list(result.stride()) == sorted(result.stride(), reverse=True)
-        return [
-            Finding("wrong-result", message, facts={"symptom": "padded-strides" if padded else "strides"})
-        ]
+        symptom = "padded-strides" if _is_slice_of_padded(result) else "strides"
+        return [Finding("wrong-result", message, facts={"symptom": symptom})]
+
+
+def _is_slice_of_padded(result: torch.Tensor) -> bool:
+    """Whether its strides are those that follow if Inductor pads M, N or both to a multiple of 16 bytes."""
+    *batch, m, n = result.shape
+    multiple = 16 // result.element_size()
+    shapes = itertools.product(*((size, size + -size % multiple) for size in (m, n)))
+    return any(result.stride() == Layout.contiguous((*batch, *shape)).strides for shape in shapes)
 
 
 class ForcedKernel(_FunctionKernel):

@@ -53,6 +53,11 @@ class Triton(InductorBackend):
         return cls(configs, exhaustive="exhaustive" in given, forward_options="forward-options" in given)
 
     def arguments(self) -> list[str]:
+        if self.configs and len(self.configs) == 1:
+            return ["--config", format_config(self.configs[0].to_dict()), *self._flags()]
+        return self._flags()
+
+    def _flags(self) -> list[str]:
         return ["--exhaustive"] * self.exhaustive + ["--forward-options"] * self.forward_options
 
     @contextmanager
@@ -61,11 +66,16 @@ class Triton(InductorBackend):
 
         with ExitStack() as stack:
             stack.enter_context(self.context())
+            settings: dict[str, Any] = {
+                "max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"
+            }
             if self.configs is not None:
                 stack.enter_context(templates.exact_configs(self.configs))
+                # Where K is long, decompose-K would take the template's place and leave no config.
+                settings["triton.decompose_k_threshold"] = 2**31
             if self.sample:
                 stack.enter_context(templates.sampled_configs(*self.sample))
-            yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
+            yield settings
 
     def offer(self, problem: Problem, target: Target) -> Offer:
         from gemmcheck.inductor.lowering import BACKENDS
@@ -98,6 +108,9 @@ class Triton(InductorBackend):
             candidates += [
                 each for each in reduced.candidates if not each.config and "subgraph" not in each.facts
             ]
+        if not candidates and self.sample and self.expects_choices(problem):
+            # Some ops filter the list again, which may leave nothing of a sample.
+            return dataclasses.replace(self, sample=None).offer(problem, target)
         if not candidates and not findings and not problem.spec.is_plain:
             raise NotServed(left_to_aten(problem, target))
         if not candidates and self.expects_choices(problem):
@@ -152,7 +165,7 @@ class Triton(InductorBackend):
             name=name,
             backend=self.name,
             problem=problem,
-            arguments=(*self.arguments(), "--candidate", name),
+            arguments=(*self._flags(), "--candidate", name),
             inner=self,
             choice=choice,
         )
