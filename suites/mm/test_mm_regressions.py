@@ -2,6 +2,7 @@
 
 import pytest
 
+from gemmcheck.backends.aten import Aten
 from gemmcheck.backends.triton import Triton
 from gemmcheck.cases.functions import through_triton
 from gemmcheck.checker import Request
@@ -32,10 +33,18 @@ def test_lds_reads_finish_before_the_barrier(gemm):
 
 
 @pytest.mark.needs("gpu")
-@pytest.mark.known_issue("ptxas-miscompiles-negated-product")
+@pytest.mark.known_issue(
+    "ptxas-miscompiles-negated-product", may_be_absent=True
+)  # torch may ship a newer one
 def test_a_product_may_be_negated_before_a_scaled_bias_is_added(gemm):
     config = "BLOCK_M=64,BLOCK_N=32,BLOCK_K=32,num_stages=5,num_warps=8"
     gemm.check(with_config("addmm-f16-65x47x33-bias65x47-alpha-1-beta3", config))
+
+
+@pytest.mark.needs("gpu")
+@pytest.mark.known_issue("cublas-rounds-before-bias")
+def test_aten_rounds_once_where_the_bias_is_a_column(gemm):
+    gemm.check(Request(Problem.parse("addmm-bf16-8x40x40-b1:40-bias8x1"), Aten()))
 
 
 @pytest.mark.parametrize("problem", ["mm-f16-97x97x1", "addmm-f16-97x97x1"])

@@ -2,7 +2,6 @@
 
 import pytest
 
-from gemmcheck.core.results import Finding
 from gemmcheck.devices.current import NO_GPU
 from gemmcheck.tunableop import process, rules
 from gemmcheck.tunableop.offline import lost_key
@@ -21,10 +20,6 @@ PINNED = {
 def lost_keys(replays):
     assert replays
     return [finding for replay in replays if (finding := lost_key(replay))]
-
-
-def wrong_results(run):
-    return [Finding("wrong-result", message) for message in run.wrong]
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +73,7 @@ def test_offline_tuning_saves_what_it_tuned_with_blas_params(gemm, tuned_offline
 @pytest.mark.needs("gpu")
 def test_gemms_pass_the_oracle_while_and_after_they_are_tuned(gemm, live):
     _, runs = live
-    gemm.report(wrong_results(runs["online"]))
+    gemm.report(runs["online"].wrong)
 
 
 @pytest.mark.needs("gpu")
@@ -86,4 +81,4 @@ def test_results_tuned_offline_load_in_full_and_pass_the_oracle(gemm, in_fresh_p
     calls, _ = live
     reloaded = in_fresh_process(LOADING, calls, files=tuned_offline.files)
     assert reloaded.solutions == tuned_offline.log(RESULTS).solutions != {}
-    gemm.report(wrong_results(reloaded))
+    gemm.report(reloaded.wrong)

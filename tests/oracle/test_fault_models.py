@@ -85,6 +85,20 @@ def test_the_model_of_swapped_fp8_types_needs_both_operands_misread(trial):
     assert models(a.view(b.dtype), b) == []
 
 
+def test_the_model_of_a_late_bias_predicts_two_roundings_and_not_three():
+    problem = Problem.parse("addmm-bf16-32x32x32-alpha-1.25-beta0.5")
+    data = TrialData(Inputs(problem, Trial.REALS))
+    operands = {name: view(data.storages[name], layout).float() for name, layout in problem.operands.items()}
+
+    def models(product):
+        result = (-1.25 * product).bfloat16().float() + 0.5 * operands["bias"]
+        return data.judge(result.bfloat16()).facts["predicted_by"]
+
+    product = operands["a"] @ operands["b"]
+    assert models(product) == ["rounded-before-bias"]
+    assert models(product.bfloat16().float()) == []
+
+
 def test_the_model_of_a_late_scale_predicts_two_roundings_and_no_larger_error():
     problem = Problem.parse("scaled_mm-e4m3fn-32x32x32")
     data = TrialData(Inputs(problem, Trial.REALS))

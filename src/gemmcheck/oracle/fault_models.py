@@ -94,6 +94,15 @@ def _rounded_before_scale(block: Block, output: torch.Tensor) -> Iterator[torch.
         yield ~replace(block, inputs=inputs).expect().wrong(output)
 
 
+def _rounded_before_bias(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
+    """The product times alpha is rounded to the output's format, and again after the bias is added."""
+    problem = block.inputs.problem
+    if problem.spec.has_scalars and problem.beta and not block.inputs.function.fused:
+        product, bias = block.expect(scalars=(problem.alpha, 0)), block.expect(scalars=(0, problem.beta))
+        ends = torch.stack([product.low.double() - bias.tolerance, product.high.double() + bias.tolerance])
+        yield _lies_between(block, output, ends + bias.reference)
+
+
 def _swapped_fp8_types(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """A's bytes are read in B's 8-bit format, and B's in A's."""
     problem = block.inputs.problem
@@ -156,6 +165,7 @@ MODELS: dict[str, Model] = {
     "buffer-limit": _buffer_limit,
     "scale-by-column": _scale_by_column,
     "rounded-before-scale": _rounded_before_scale,
+    "rounded-before-bias": _rounded_before_bias,
     "swapped-fp8-types": _swapped_fp8_types,
     "inputs-in-tf32": _inputs_in_tf32,
     "chain-in-tf32": _chain_in_tf32,

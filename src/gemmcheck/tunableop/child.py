@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch.cuda import tunable
 
-from gemmcheck.backends.aten import blas_arithmetic
+from gemmcheck.backends.aten import Aten, blas_arithmetic
+from gemmcheck.checker.known_issues import problem_facts
+from gemmcheck.core.results import Finding
 from gemmcheck.core.target import Target
 from gemmcheck.devices.current import find_gpus
 from gemmcheck.devices.gpu import Gpu
@@ -37,7 +39,7 @@ def main() -> None:
 def _on_gpu(target: Target, untuned: list[str], calls: list[Call]) -> dict[str, Any]:
     start = time.monotonic()
     replays = [asdict(replay.on_gpu(line)) for line in untuned]
-    wrong = [f"{call}: {message}" for call in calls for message in _wrong_results(call, target)]
+    wrong = [asdict(finding) for call in calls for finding in _wrong_results(call, target)]
     return {
         "replays": replays,
         "wrong": wrong,
@@ -49,19 +51,20 @@ def _on_gpu(target: Target, untuned: list[str], calls: list[Call]) -> dict[str, 
     }
 
 
-def _wrong_results(call: Call, target: Target) -> list[str]:
+def _wrong_results(call: Call, target: Target) -> list[Finding]:
     """The first trial is the call that tunes, and later ones use the winner.
 
     The oracle works on the CPU, since TunableOp would log its products too.
     """
-    problem, messages = call.problem, []
+    problem, findings = call.problem, []
     for trial in (Trial.INTEGERS,) * 2 if call.is_scaled else default_trials(problem):  # fp8 holds no more
         data = TrialData(Inputs(problem, trial, blas_arithmetic(problem, target)))
         with tensors.matmul_precision(problem):
             output = _make(call, data.storages)
         if finding := data.judge(output.to("cpu", tensors.torch_dtype(problem, "out"))):
-            messages.append(finding.message)
-    return messages
+            facts = {"backend": Aten.name, **problem_facts(problem), **finding.facts}
+            findings.append(Finding(finding.kind, f"{call}: {finding.message}", facts=facts))
+    return findings
 
 
 def _make(call: Call, storages: dict[str, torch.Tensor]) -> torch.Tensor:

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gemmcheck.core.results import Finding
 from gemmcheck.support import cache
 from gemmcheck.tunableop.calls import Call
 from gemmcheck.tunableop.offline import Replay
@@ -40,7 +41,7 @@ class ProcessFailed(Exception):
 class ProcessResult:
     files: dict[str, str]  # all that the folder holds afterwards
     replays: list[Replay]
-    wrong: list[str] = field(default_factory=list)  # the results that the oracle refused
+    wrong: list[Finding] = field(default_factory=list)  # the results that the oracle refused
     ordinal: int = 0
     validators: dict[str, str] = field(default_factory=dict)
     solutions: dict[str, str] = field(default_factory=dict)  # by key: what TunableOp knew at the end
@@ -92,6 +93,7 @@ def run(
             raise ProcessFailed(f"with {dict(settings)}: {error}\n{ending}") from None
         report = json.loads(report_path.read_text())
         report["replays"] = [Replay(**replay) for replay in report["replays"]]
+        report["wrong"] = [Finding(**finding) for finding in report.get("wrong", ())]
         return ProcessResult({path.name: path.read_text() for path in folder.iterdir()}, **report)
 
 
