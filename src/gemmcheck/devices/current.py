@@ -72,8 +72,9 @@ def prepare(architecture: str | None) -> None:
     requirements.check()
     if _device.target.architecture:
         requirements.check_target(_device.target.architecture)
-    from gemmcheck.inductor.triton import templates
+    from gemmcheck.inductor.triton import compiler, templates
 
+    compiler.use_torchs_assembler()
     templates.protect_lists()
     templates.turn_off_origami()
     if logging:

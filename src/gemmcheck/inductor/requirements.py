@@ -16,6 +16,7 @@ _NAMES = (
     "torch._inductor.decomposition:select_decomp_table",
     "torch._inductor.exc:LoweringException",
     "torch._inductor.graph:GraphLowering.run",
+    "torch._inductor.runtime.compile_tasks:_set_triton_ptxas_path",
     "torch._inductor.runtime.triton_compat:triton_key",
     "torch._inductor.runtime.triton_heuristics:CachingAutotuner._precompile_config",
     "torch._inductor.select_algorithm:AlgorithmSelectorCache",

@@ -12,6 +12,7 @@ from typing import Any
 from unittest.mock import patch
 
 import triton
+from torch._inductor.runtime import compile_tasks
 from torch._inductor.runtime.triton_compat import triton_key
 from triton.compiler import CompiledKernel, make_backend
 from triton.runtime.cache import get_cache_manager
@@ -32,6 +33,14 @@ class TritonBuild:
     compiled: Any  # Triton's CompiledKernel
     options: dict[str, Any]  # as they reached the compiler
     seconds: float
+
+
+def use_torchs_assembler() -> None:
+    """Inductor switches Triton to the ptxas that torch ships, if any, when it first compiles a function.
+
+    Done at the start, every kernel gets that ptxas, whatever the process has compiled before.
+    """
+    compile_tasks._set_triton_ptxas_path()
 
 
 @contextmanager
