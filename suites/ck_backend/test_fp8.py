@@ -28,6 +28,12 @@ def test_each_kind_of_scale_with_and_without_a_bias(gemm, problem):
     gemm.check(Request(problem, Ck(first=gemm.run.by_tier(1, 1, 4)), every_trial(problem)))
 
 
+def test_the_second_form_of_the_call(gemm):
+    problem = in_fp8_of(gemm.target, "scaled_mm_v2-E4M3-61x48x272-bias48-scales1x1-fast")
+    with gemm.skipping_what_is_not_served():
+        gemm.check(Request(problem, Ck(first=1)))
+
+
 def test_the_whole_function(gemm):
     gemm.check(through_ck(in_fp8_of(gemm.target, WITH_BIAS.format("64x128x256", 128)), "fused=relu"))
 

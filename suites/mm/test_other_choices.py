@@ -47,6 +47,9 @@ def test_the_reduction_that_max_autotune_makes_of_a_vector_product(gemm, problem
     [
         ("triton.native_matmul=True", "mm-f16-133x67x200", "no-template"),
         ("triton.native_matmul=True", "bmm-bf16-2x33x67x64", "no-template"),
+        ("triton.native_matmul=True", "addmm-f16-33x67x72-bias67-alpha2-beta0.5", "no-template"),
+        ("triton.native_matmul=True", "baddbmm-f32-2x33x67x72-bias33x1-alpha2-beta0", "no-template"),
+        ("triton.enable_persistent_tma_matmul=True", "mm-f16-256x264x256-b272:1", "persistent"),
         ("triton.enable_persistent_tma_matmul=True", "mm-bf16-2000x1300x200", "persistent"),
         ("triton.enable_persistent_tma_matmul=True", "addmm-f16-133x259x77-bias259-alpha2", "persistent"),
         ("bmm_shared_a=True", "bmm-f16-70x33x40x48-a0:48:1", "shared_a"),

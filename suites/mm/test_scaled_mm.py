@@ -65,6 +65,12 @@ def test_every_candidate_at_its_full_tile(gemm):
     gemm.check(in_fp8_of(gemm.target, "scaled_mm-E4M3-257x272x528-bias272-scalesrow"))
 
 
+@premerge
+def test_the_shortest_k_is_right_or_left_to_aten(gemm):
+    with gemm.skipping_what_is_not_served():
+        gemm.check(a_few(in_fp8_of(gemm.target, "scaled_mm-E4M3-33x48x16"), gemm.run.by_tier(1, 4, None)))
+
+
 def test_any_problem(gemm):
     generated = scaled_problems(gemm.target.fp8)
     gemm.holds_for(st.builds(a_few, generated, st.just(2)), examples=(1, 8, 80))
@@ -72,6 +78,13 @@ def test_any_problem(gemm):
 
 def test_a_fused_epilogue_follows_the_scales(gemm):
     gemm.check(through_triton(in_fp8_of(gemm.target, KINDS[1]), "fused=relu"))
+
+
+@premerge
+def test_a_fused_epilogue_follows_the_second_form_of_the_call(gemm):
+    problem = in_fp8_of(gemm.target, KINDS[1].replace("scaled_mm", "scaled_mm_v2"))
+    with gemm.skipping_what_is_not_served():
+        gemm.check(through_triton(problem, "fused=relu"))
 
 
 def test_a_production_size_is_right(gemm):

@@ -17,12 +17,12 @@ from gemmcheck.support.errors import CannotCheck
 
 # Paths are relative to the folder that holds torch, as in a pull request.
 INDUCTOR = "torch/_inductor"
-# The lowerings, heuristics and templates of the GEMMs that gemmcheck has ops for.
+# The lowerings, heuristics and templates of GEMMs. Patterns, so that a release's new template counts too.
 GEMM_FILES = tuple(
     f"{INDUCTOR}/{name}"
     for name in (
-        *(f"kernel/{each}.py" for each in ("mm", "bmm", "mm_common", "mm_plus_mm")),
-        *(f"kernel/templates/triton_{each}.py.jinja" for each in ("mm", "bmm", "mm_rocm", "persistent_mm")),
+        *(f"kernel/{each}.py" for each in ("mm*", "bmm*", "decompose_k")),
+        *(f"kernel/templates/triton_{each}.py.jinja" for each in ("mm*", "bmm*", "*_mm")),
         *(
             f"{folder}/{each}.py"
             for folder in ("template_heuristics", "heuristics/template")
@@ -30,6 +30,7 @@ GEMM_FILES = tuple(
         ),
     )
 )
+GROUPED_FOR_ROCM = "has_grouped_mm_triton_support"  # a function that came with ROCm's grouped templates
 # What traces and decomposes a function before Inductor sees it.
 _FRONT_END = tuple(
     f"torch/{name}"

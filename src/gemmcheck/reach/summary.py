@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gemmcheck.inductor.source_tree import GEMM_FILES, installed_root, serves_something_else
+from gemmcheck.inductor.source_tree import GEMM_FILES, GROUPED_FOR_ROCM, installed_root, serves_something_else
 from gemmcheck.reach import measurement, out_of_reach
 
 
@@ -19,8 +19,10 @@ def of_inductor(folder: Path, *, amd: bool) -> dict[str, Any]:
     unreached: list[dict[str, Any]] = []
     one_way: list[dict[str, Any]] = []
     files = _files()
+    texts = {path: path.read_text() for path in files}
+    has_grouped = any(GROUPED_FOR_ROCM in text for text in texts.values())
     for path, reach in measurement.read(folder, files).items():
-        reasons = out_of_reach.reasons(path.name, path.read_text(), reach) if amd else {}
+        reasons = out_of_reach.reasons(path.name, texts[path], reach, has_grouped=has_grouped) if amd else {}
         for line, reached in sorted(reach.reached.items()):
             if serves_something_else(f"{path.name} {reach.owners[line]}", amd=amd):
                 continue
@@ -75,4 +77,5 @@ def describe(coverage: Mapping[str, Any]) -> Iterator[str]:
 
 def _files() -> dict[Path, str]:
     root = installed_root()
-    return {root / name: name for name in GEMM_FILES if (root / name).exists()}
+    paths = (path for pattern in GEMM_FILES for path in sorted(root.glob(pattern)))
+    return {path: path.relative_to(root).as_posix() for path in paths}

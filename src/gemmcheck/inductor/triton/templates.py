@@ -23,6 +23,7 @@ from torch._inductor.select_algorithm import ExternKernelCaller, TritonTemplateC
 
 from gemmcheck.core.triton_config import KEYS, TritonConfig
 from gemmcheck.inductor import lowering, recorder
+from gemmcheck.inductor.source_tree import GROUPED_FOR_ROCM
 from gemmcheck.inductor.triton.live_code import live_code
 from gemmcheck.problem import Problem
 from gemmcheck.support import cache
@@ -125,7 +126,7 @@ def heuristics_module() -> Any:
 
 def has_grouped_templates_for_rocm(*, in_fp8: bool = False) -> bool:
     serves_fp8 = getattr(mm_grouped, "has_rocm_fp8_hardware_support", lambda: True)
-    return hasattr(mm_grouped, "has_grouped_mm_triton_support") and (not in_fp8 or serves_fp8())
+    return hasattr(mm_grouped, GROUPED_FOR_ROCM) and (not in_fp8 or serves_fp8())
 
 
 def turn_off_origami() -> None:
