@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from gemmcheck.backends.function import WholeFunction
 from gemmcheck.backends.triton import Triton
@@ -17,6 +17,7 @@ from gemmcheck.cases.surveyed_functions import surveyed_functions
 from gemmcheck.core.candidate import Candidate
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import TritonConfig
+from gemmcheck.devices.budget import MOST_FUNCTION_BYTES
 from gemmcheck.gate.findings import GateFindings
 from gemmcheck.gate.runner import KernelRunner, execute
 from gemmcheck.gate.selection import edit_between
@@ -41,6 +42,7 @@ _PASSED = Function(views="passed")
 _LARGEST_OPERAND = 1 << 26
 _ALL_UP_TO = 40
 _BATCH = 8
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,15 @@ def _cases(surveyed: Sequence[Surveyed]) -> Iterator[_Case]:
         yield _Case(each.problem, WholeFunction(_ATEN, _PASSED), each.features)
 
 
+def without_needless_giants(
+    edits: Mapping[_Key, frozenset[str]], problem_of: Callable[[_Key], Problem]
+) -> list[_Key]:
+    """A function that is too large to emulate stays only if it has an edit that no smaller one has."""
+    fitting = {key for key in edits if problem_of(key).bytes <= MOST_FUNCTION_BYTES}
+    shown = frozenset().union(*(edits[key] for key in fitting))
+    return [key for key, edit in edits.items() if key in fitting or not (edit and edit <= shown)]
+
+
 class FunctionComparison:
     def __init__(self, runner: KernelRunner, new: Side, base: Side, surveyed: Sequence[Surveyed]) -> None:
         self._runner, self._new_side, self._base_side = runner, new, base
@@ -141,7 +152,7 @@ class FunctionComparison:
         for case, (ours, theirs) in self._sides.items():
             if ours.crash and not theirs.crash:
                 findings.add("error", Finding("crash", ours.crash), case.problem)
-        chosen = list(self.differing)
+        chosen = without_needless_giants(self.differing, lambda key: key[0].problem)
         if len(chosen) > _ALL_UP_TO:
             traits = {key: set(self._traits(*key)) for key in chosen}
             chosen = covering_subset(traits, {key: cost_of(key[0].problem, None) for key in chosen})
