@@ -10,7 +10,7 @@ from edited_kernels import Edit, Edited
 from edited_torch import shell
 
 from gemmcheck.backends.ck import Ck
-from gemmcheck.backends.function import WholeFunction
+from gemmcheck.backends.function import MaxAutotune, WholeFunction
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Request, known_issues
 from gemmcheck.ck import toolchain
@@ -92,6 +92,13 @@ def test_a_whole_functions_script_forces_the_config_and_accepts_eager_mode(check
     assert scope["fault"](right, operands) is None
     assert scope["fault"](right + 64, operands)
     assert "the result is torch.float64" in scope["fault"](right.to(torch.float64), operands)
+
+
+@pytest.mark.parametrize("backend", [Triton(), MaxAutotune()])
+def test_a_script_without_a_forced_choice_keeps_the_users_configs(checker, backend):
+    request = Request(Problem.parse("mm-f16-8x8x8"), backend, inductor=(("comprehensive_padding", "False"),))
+    text = script.write(checker, Failure(request, None, Finding("crash", "it raised"), "command"))
+    assert loaded(text)["SETTINGS"]["comprehensive_padding"] is False
 
 
 def test_a_subgraphs_script_forces_it(checker):

@@ -119,12 +119,13 @@ class Checker:
     def offer(self, request: Request) -> Offer:
         try:
             return self.pool.submit(
-                jobs.offer, request.backend, request.problem, self._settings(request)
+                jobs.offer, request.backend, request.problem, self.settings(request)
             ).result()
         except WorkerLost as loss:
             return Offer([], [Finding("crash", loss.as_crash("lowering"))])
 
-    def _settings(self, request: Request) -> InductorSettings:
+    def settings(self, request: Request) -> InductorSettings:
+        """The checker's own Inductor configs, and the request's over them."""
         return tuple(dict(self._inductor + request.inductor).items())
 
     def _check(self, request: Request, known: KnownIssues) -> CheckedProblem:
@@ -145,7 +146,7 @@ class Checker:
             for candidate, parts in zip(batch, started[::-1], strict=True):
                 result.candidates.append(self._verdict(request, candidate, parts, stops))
                 result.subjects.append(candidate)
-        known.label_result(result)
+        known.label_result(result, self.settings(request))
         if stops:
             raise Stopped(stops[0], result) from stops[0]
         if self.keeping:
@@ -214,7 +215,7 @@ class Checker:
         words = list(request.command or ["gemmcheck", "check", *request.problem.arguments()])
         words += ["--target", self.target.argument, *selection, *trials, *["--strict"] * self._strict]
         words += ["--workgroups", "all"] * request.every_workgroup + inductor_arguments(
-            self._settings(request)
+            self.settings(request)
         )
         return with_variables(words, self._environment, with_ck=request.backend.name.startswith("ck"))
 

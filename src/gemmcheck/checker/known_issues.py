@@ -11,6 +11,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from gemmcheck.core.candidate import InductorSettings
 from gemmcheck.core.results import Finding, ProblemResult
 from gemmcheck.core.target import Target
 from gemmcheck.problem import Problem
@@ -122,8 +123,9 @@ class KnownIssues:
                 (name for name, each in self.issues.items() if each.explains(finding, facts)), None
             )
 
-    def label_result(self, result: ProblemResult) -> None:
-        facts = {"backend": result.backend, **problem_facts(result.problem)}
+    def label_result(self, result: ProblemResult, inductor: InductorSettings = ()) -> None:
+        settings = [key for key, _ in inductor]
+        facts = {"backend": result.backend, "inductor": settings, **problem_facts(result.problem)}
         self.label(result.own_findings, facts)
         for candidate in result.candidates:
             self.label(candidate.findings, {**facts, **candidate.config, **candidate.facts})
@@ -158,6 +160,7 @@ def problem_facts(problem: Problem) -> dict[str, Any]:
     }
     facts["bias_rank"] = None if problem.bias is None else len(problem.bias)
     facts["has_bias"] = problem.bias is not None
+    facts["broadcasts_bias"] = problem.bias not in (None, problem.out.shape)
     facts["single_scales"] = bool(problem.spec.scales) and problem.operands["scale_b"].extent == 1
     facts["largest_extent"] = max(layout.extent for layout in problem.tensors.values())
     facts["m_times_n_mod_2_32"] = problem.m * problem.n % 2**32

@@ -18,7 +18,7 @@ from gemmcheck.backends.function import ForcedCandidate, InductorBackend, WholeF
 from gemmcheck.backends.triton import Triton
 from gemmcheck.checker import Checker
 from gemmcheck.checker.text import describe_target
-from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, MachineCode
+from gemmcheck.core.candidate import Arithmetic, Backend, Candidate, InductorSettings, MachineCode
 from gemmcheck.core.results import Finding
 from gemmcheck.core.triton_config import AMD_OPTIONS
 from gemmcheck.devices import current
@@ -60,8 +60,9 @@ def write(checker: Checker, failure: Failure, *, as_test: bool = False) -> str:
     lines = [line for each in paragraphs if each for line in [*_wrapped(each), ""]]
     lines += ["To repeat that check:", f"  {' '.join(failure.command.splitlines())}"]
     heading = "\n".join(f"# {line}".rstrip() for line in lines)
+    backend, settings = failure.request.backend, checker.settings(failure.request)
     job = _Script(
-        problem, failure.request.backend, candidate, failure.finding, heading, variables.to_repeat(), as_test
+        problem, backend, settings, candidate, failure.finding, heading, variables.to_repeat(), as_test
     )
     return checker.pool.submit(job.render).result()
 
@@ -76,6 +77,7 @@ class _Script:
 
     problem: Problem
     backend: Backend
+    inductor: InductorSettings
     candidate: Candidate | None
     finding: Finding
     heading: str
@@ -155,10 +157,13 @@ class _Script:
         forcing: dict[str, Any] = {"configs": [], "forwarded": {}}
         forcing |= dict.fromkeys(("choice", "instance", "tile_splits"))
         if not isinstance(inner, InductorBackend):
-            return forcing | {"settings": {}, "is_eager": function.mode != "unforced"}
+            return forcing | {
+                "settings": user_settings.values(self.inductor),
+                "is_eager": function.mode != "unforced",
+            }
         with_aten = candidate is None or (isinstance(candidate, ForcedCandidate) and candidate.with_aten)
         settings = {"max_autotune": True, **inner.in_function(function).settings(with_aten=with_aten)}
-        settings |= user_settings.values(candidate.inductor if candidate else ())
+        settings |= user_settings.values(self.inductor)
         alone = candidate.alone if isinstance(candidate, ForcedCandidate) else candidate
         if isinstance(alone, CkCandidate):
             forcing |= {"choice": "rocm_.*", "instance": alone.instance.name.rpartition("-")[2]}
