@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from gemmcheck.backends.aten import Aten
 from gemmcheck.cases.functions import through_triton
 from gemmcheck.cases.special import a_few, grouped_problems, in_fp8_of
+from gemmcheck.cases.special_survey import grouped_layouts
 from gemmcheck.checker import Request
 from gemmcheck.oracle.trials import Trial
 from gemmcheck.problem import Problem
@@ -37,6 +38,38 @@ def test_every_trial_is_right(gemm, problem):
 def test_other_dtypes_and_layouts(gemm, problem):
     with gemm.skipping_what_is_not_served():  # older releases compile bf16 alone
         gemm.check(a_few(Problem.parse(problem), gemm.run.by_tier(2, 8, None)))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize("problem", [each.problem for each in grouped_layouts()], ids=str)
+def test_each_form_with_operands_by_row_and_by_column(gemm, problem):
+    gemm.check(a_few(problem, gemm.run.by_tier(1, 1, 8)))
+
+
+@pytest.mark.tier("premerge")
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "grouped_mm-bf16-40x32x80-b1073741824:32:1-groups7:0:33",
+        "grouped_mm-bf16-40x32x112-a67108864:1-kgroups24:0:88",
+        pytest.param("scaled_grouped_mm-E4M3-3x40x32x80-a1073741824:80:1-fast", marks=in_fp8),
+        pytest.param("scaled_grouped_mm-E4M3-40x96x80-a1073741824:80:1-ngroups16:0:80", marks=in_fp8),
+    ],
+)
+def test_an_operand_past_32_bits_is_read_without_descriptors(gemm, problem):
+    gemm.check(Request(in_fp8_of(gemm.target, problem), max_candidates=gemm.run.by_tier(1, 1, 4)))
+
+
+@in_fp8
+@pytest.mark.tier("premerge")
+def test_fast_accumulation_is_right(gemm):
+    problem = in_fp8_of(gemm.target, "scaled_grouped_mm-E4M3-140x32x80-fast-groups7:0:132:1")
+    gemm.check(a_few(problem, gemm.run.by_tier(1, 2, None)))
+
+
+@pytest.mark.tier("premerge")
+def test_a_dynamic_size_may_take_another_value(gemm):
+    gemm.check(through_triton(Problem.parse(PLAIN[3]), "dynamic=m48"))
 
 
 def test_results_equal_the_golden_values(gemm):

@@ -37,8 +37,8 @@ _TF32_WIDE_EDGES = ((255, 512, 513), (256, 513, 767), (257, 767, 512))
 
 
 def request(problem: Problem, backend: Backend = Triton(), trials: tuple[Trial, ...] = ()) -> Request:
-    """In the suites, a tf32 case counts only if its kernel uses TF32."""
-    return Request(problem, backend, trials, requires_tf32=problem.tf32)
+    """In the suites, a tf32 case counts only if its kernel uses TF32. With alpha = 0 it need not multiply."""
+    return Request(problem, backend, trials, requires_tf32=problem.tf32 and problem.alpha != 0)
 
 
 class DesignedCases:

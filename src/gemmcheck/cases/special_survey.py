@@ -1,5 +1,6 @@
 """The survey's problems for the scaled, int8 and grouped GEMMs, and for operands of mixed dtypes."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 
@@ -18,11 +19,25 @@ _SIZES = {
     "whole-tiles": ((256, 256, 512),),
     "tall": ((2056, 272, 272),),
 }
+# Every size and group is a multiple of 16 bytes, so either dimension of an operand can be the dense one.
+_ALIGNED_FORMS = (
+    "136x32x80-groups8:0:128",
+    "40x96x80-ngroups16:0:80",
+    "40x32x112-kgroups24:0:88",
+    "3x40x32x80",
+)
 
 
 def special_survey(fp8: Sequence[str]) -> list[Surveyed]:
     """`fp8` are the target's types. Each op meets each class of size, and each other value at least once."""
-    return [*(_scaled(fp8) if fp8 else ()), *_int8(), *_grouped(fp8[:1]), *_mixed()]
+    return [*(_scaled(fp8) if fp8 else ()), *_int8(), *_grouped(fp8[:1]), *grouped_layouts(), *_mixed()]
+
+
+def grouped_layouts() -> Iterator[Surveyed]:
+    """Each form with A and B by row and by column, since the template has code of its own for each."""
+    for form, a, b in itertools.product(_ALIGNED_FORMS, *[("contiguous", "transposed")] * 2):
+        problem = arranged(Problem.parse(f"grouped_mm-bf16-{form}"), a, b)
+        yield _case(problem, {"form and layouts": (form, a, b)})
 
 
 def _sizes(row: Row) -> tuple[int, int, int]:
@@ -77,12 +92,15 @@ def _grouped(fp8: Sequence[str]) -> Iterator[Surveyed]:
     factors = {"dtype": ("bf16", *fp8), "axis": ("m", "n", "k", None), "size": ("past-a-tile", "whole-tiles")}
     for row in covering_array(factors, paired=[("dtype", "axis"), ("axis", "size")]):
         op, sizes = "scaled_grouped_mm" if row["dtype"] in fp8 else "grouped_mm", _sizes(row)
+        fast = row["dtype"] in fp8 and row["size"] == "whole-tiles"
         if axis := row["axis"]:
             size = sizes["mnk".index(axis)]
             groups = (7, 0, size - 8, 1) if axis == "m" else (16, 0, size - 16)
-            yield _case(Problem(op, row["dtype"], *sizes, groups=groups, group_axis=axis), row)
+            yield _case(
+                Problem(op, row["dtype"], *sizes, groups=groups, group_axis=axis, fast_accum=fast), row
+            )
         else:
-            yield _case(Problem(op, row["dtype"], *sizes, batch=2), row)
+            yield _case(Problem(op, row["dtype"], *sizes, batch=2, fast_accum=fast), row)
 
 
 def _mixed() -> Iterator[Surveyed]:
