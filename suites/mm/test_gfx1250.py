@@ -25,7 +25,9 @@ def with_the_mover(candidates):
 
 def check_with_the_mover(gemm, request):
     request = replace(request, select=with_the_mover, inductor=PERSISTENT)
-    if not with_the_mover(gemm.run.checker.offer(replace(request, problem=SQUARE)).candidates):
+    offer = gemm.run.checker.offer(replace(request, problem=SQUARE))
+    gemm.report(offer.findings)
+    if not with_the_mover(offer.candidates):
         pytest.skip("needs a torch with templates for the tensor data mover, such as 2.16")
     assert gemm.check(request).candidates
 

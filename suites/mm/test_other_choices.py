@@ -20,10 +20,10 @@ def named(word):
 
 def check_if_offered(gemm, request, setting):
     try:
-        offered = gemm.run.checker.offer(request).candidates
+        offer = gemm.run.checker.offer(request)
     except BadInput as missing:
         pytest.skip(str(missing))
-    if not request.select(offered):
+    if not (offer.findings or request.select(offer.candidates)):
         pytest.skip(f"with {setting}, this torch offers no such choice on {gemm.target.name}")
     gemm.check(request)
 
@@ -47,8 +47,16 @@ def test_the_reduction_that_max_autotune_makes_of_a_vector_product(gemm, problem
     [
         ("triton.native_matmul=True", "mm-f16-133x67x200", "no-template"),
         ("triton.native_matmul=True", "bmm-bf16-2x33x67x64", "no-template"),
-        ("triton.native_matmul=True", "addmm-f16-33x67x72-bias67-alpha2-beta0.5", "no-template"),
-        ("triton.native_matmul=True", "baddbmm-f32-2x33x67x72-bias33x1-alpha2-beta0", "no-template"),
+        *(
+            pytest.param("triton.native_matmul=True", f"{problem}{scalars}", "no-template", marks=marks)
+            for problem in ("addmm-f16-33x67x72-bias67", "baddbmm-f32-2x33x67x72-bias33x1")
+            for scalars, marks in (
+                ("", ()),
+                ("-alpha2-beta0.5", ()),
+                ("-alpha2-beta0", ()),
+                ("-alpha0-beta2", pytest.mark.known_issue("native-matmul-loses-shape")),
+            )
+        ),
         ("triton.enable_persistent_tma_matmul=True", "mm-f16-256x264x256-b272:1", "persistent"),
         ("triton.enable_persistent_tma_matmul=True", "mm-bf16-2000x1300x200", "persistent"),
         ("triton.enable_persistent_tma_matmul=True", "addmm-f16-133x259x77-bias259-alpha2", "persistent"),

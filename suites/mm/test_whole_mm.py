@@ -121,7 +121,8 @@ def test_a_subgraph_may_copy_b_first(gemm, problem):
         return [candidate for candidate in candidates if not candidate.config]
 
     request = Request(Problem.parse(problem), select=subgraphs)
-    if not subgraphs(gemm.run.checker.offer(request).candidates):
+    offer = gemm.run.checker.offer(request)
+    if not (offer.findings or subgraphs(offer.candidates)):
         pytest.skip("this torch offers no subgraph choice on this target")
     gemm.check(request)
 
