@@ -97,7 +97,8 @@ def _rounded_before_scale(block: Block, output: torch.Tensor) -> Iterator[torch.
 def _rounded_before_bias(block: Block, output: torch.Tensor) -> Iterator[torch.Tensor]:
     """The product times alpha is rounded to the output's format, and again after the bias is added."""
     problem = block.inputs.problem
-    if problem.spec.has_scalars and problem.beta and not block.inputs.function.fused:
+    is_one_call = not (problem.adds_bias_apart or block.inputs.function.fused)
+    if problem.spec.has_scalars and problem.beta and is_one_call:
         product, bias = block.expect(scalars=(problem.alpha, 0)), block.expect(scalars=(0, problem.beta))
         ends = torch.stack([product.low.double() - bias.tolerance, product.high.double() + bias.tolerance])
         yield _lies_between(block, output, ends + bias.reference)
