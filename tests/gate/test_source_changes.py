@@ -84,8 +84,10 @@ def test_a_snapshot_that_lacks_a_problem_of_the_workload_is_incomplete(gate, edi
 def test_a_choice_that_is_no_longer_offered_is_a_change(gate, edited):
     name = f"{INDUCTOR}/template_heuristics/contiguous_mm.py"
     removed = edited(name, "if mat2.get_layout().is_contiguous():", "if True:")
-    _, report = gate(removed, on=[PROBE], survey=["mm-f16-2x2x512-b1:512"])
-    assert (report["verdict"], report["coverage"]["functions"]["differing"]) == ("needs-timing", 1)
+    _, report = gate(removed, on=[PROBE], survey=["mm-f16-2x2x512-b1:512", "mm-f16-2x2x512"])
+    assert (report["verdict"], report["coverage"]["kernels"]["differing"]) == ("needs-timing", 0)
+    # The subgraph is lost twice: beside the template, and beside ATen alone.
+    assert report["notes"] == ["2 of the base's choices in whole functions are no longer offered."]
 
 
 @pytest.mark.parametrize(
