@@ -51,10 +51,11 @@ def test_a_package_without_its_config_or_its_bmm_list_fails_the_suite(copy_of_ck
 @pytest.mark.slow
 def test_a_package_that_inductor_cannot_import_loses_ck_tile_too(copy_of_ck, empty_cache):
     broken = copy_of_ck(lambda package: (package / "universal_gemm/op.py").unlink())
-    assert failed(run_suite(path=broken.package.parent)) >= {
+    of_ck_tile = f"{SUITES}/ck_backend/test_ck_tile.py::test_golden_and_special_values"
+    assert failed(run_suite(of_ck_tile, path=broken.package.parent)) >= {
         "it_offers_every_name_that_inductor_imports",
         "each_op_gets_a_candidate_that_builds_and_runs[mm",
-        "ck_tile_is_offered_and_renders[bf16",
+        "golden_and_special_values[bf16",
     }
 
 

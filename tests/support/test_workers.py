@@ -140,7 +140,9 @@ def start(*arguments, cwd=None, stdout=None, **variables):
 def test_an_interrupted_check_gives_the_finished_verdicts_and_calls_the_rest_unchecked(tmp_path):
     words = "-m gemmcheck check mm --shape 133x259x77 --dtype f16 --target gfx942 --json".split()
     process = start(*words, stdout=subprocess.PIPE, GEMMCHECK_CACHE=str(tmp_path))
-    eventually(lambda: len(list(tmp_path.glob("builds/*.lock"))) >= 3)
+    # The cache's small entries are the emulator's generated code, and the large ones are kernels.
+    entry = "builds/" + "?" * 64  # a key, and so neither a lock nor a file that is being written
+    eventually(lambda: sum(each.stat().st_size > 8000 for each in tmp_path.glob(entry)) >= 4)
     process.send_signal(signal.SIGINT)
     document = json.loads(process.communicate(timeout=20)[0])
     assert (process.returncode, document["error"], document["findings"]) == (130, "interrupted", [])

@@ -172,4 +172,4 @@ def test_emulated_costs_are_judged_and_saved_under_xdist(run_pytest, edited, tmp
     assert "instructions: " in result.stdout
     assert "cases: 1 worse\n" in result.stdout
     [case] = [each for each in json.loads((tmp_path / "new.json").read_text())["costs"] if not each["origin"]]
-    assert len(case["history"]) == 1
+    assert case["history"][:-1] == json.loads(old.read_text())["costs"][0]["history"]
