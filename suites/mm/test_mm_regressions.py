@@ -33,10 +33,9 @@ def test_lds_reads_finish_before_the_barrier(gemm):
 
 
 @pytest.mark.needs("gpu")
-@pytest.mark.known_issue(
-    "ptxas-miscompiles-negated-product", may_be_absent=True
-)  # torch may ship a newer one
+@pytest.mark.known_issue("ptxas-miscompiles-negated-product", may_be_absent=True)
 def test_a_product_may_be_negated_before_a_scaled_bias_is_added(gemm):
+    """The fault is absent where torch ships a newer ptxas than Triton."""
     config = "BLOCK_M=64,BLOCK_N=32,BLOCK_K=32,num_stages=5,num_warps=8"
     gemm.check(with_config("addmm-f16-65x47x33-bias65x47-alpha-1-beta3", config))
 

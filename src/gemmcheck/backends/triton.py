@@ -66,16 +66,11 @@ class Triton(InductorBackend):
 
         with ExitStack() as stack:
             stack.enter_context(self.context())
-            settings: dict[str, Any] = {
-                "max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"
-            }
             if self.configs is not None:
                 stack.enter_context(templates.exact_configs(self.configs))
-                # Where K is long, decompose-K would take the template's place and leave no config.
-                settings["triton.decompose_k_threshold"] = 2**31
             if self.sample:
                 stack.enter_context(templates.sampled_configs(*self.sample))
-            yield settings
+            yield {"max_autotune_gemm_search_space": "EXHAUSTIVE" if self.exhaustive else "DEFAULT"}
 
     def offer(self, problem: Problem, target: Target) -> Offer:
         from gemmcheck.inductor.lowering import BACKENDS
@@ -85,6 +80,8 @@ class Triton(InductorBackend):
             return self.offer_with_wrapper(problem, target)
         findings = []
         with self.applied(target) as settings:
+            if self.configs:  # where K is long, decompose-K would take their template's place
+                settings["triton.decompose_k_threshold"] = 2**31
             try:
                 choices = templates.choices(problem, settings | {BACKENDS: "ATEN,TRITON"})
             except Exception as error:
